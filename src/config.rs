@@ -1,0 +1,5 @@
+//! The native schema, and the loading of files into it.
+
+mod schema;
+
+pub use schema::*;

@@ -1,0 +1,1 @@
+//! Tool definitions pinned at review.
