@@ -1,0 +1,268 @@
+//! Keeps one server's access token current, for all of its links.
+
+use std::{
+    num::NonZeroU32,
+    path::Path,
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use arc_swap::ArcSwap;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use http::{HeaderValue, StatusCode};
+use rmcp::transport::auth::WWWAuthenticateParams;
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard},
+    time::Instant,
+};
+
+use super::{Client, OAuthError, token_file::Tokens};
+use crate::config::{Grant, OAuthClient};
+
+/// A token is renewed this many seconds before it expires, or at half of a shorter life.
+const MARGIN: u64 = 30;
+/// Seconds between tries to renew a token that still works.
+const RETRY: u64 = 5;
+/// Callers who waited behind a failed attempt share its failure, and don't each repeat it.
+const FAILURE_LASTS: Duration = Duration::from_secs(1);
+/// Bounds the load on an issuer whose tokens the server never accepts.
+const RENEWALS: Quota =
+    Quota::per_second(NonZeroU32::MIN).allow_burst(NonZeroU32::new(10).unwrap());
+
+pub(crate) struct Authorizer {
+    current: Arc<ArcSwap<Current>>,
+    renewer: Arc<Mutex<Renewer>>,
+}
+
+/// What requests carry. Times are in seconds since the Unix epoch.
+#[derive(Clone, Default)]
+struct Current {
+    header: Option<HeaderValue>,
+    renew_at: Option<u64>,
+    expires_at: Option<u64>,
+}
+
+struct Renewer {
+    client: Client,
+    current: Arc<ArcSwap<Current>>,
+    /// The server's last challenge, which says where its issuer is.
+    challenge: Option<String>,
+    /// The last tokens from client credentials, which are never saved.
+    own_tokens: Option<Tokens>,
+    failure: Option<(Instant, OAuthError)>,
+    renewals: DefaultDirectRateLimiter,
+}
+
+impl Authorizer {
+    /// Does no I/O.
+    pub fn new(
+        server_name: &str,
+        url: &str,
+        client: Option<&OAuthClient>,
+        token_file: Option<&Path>,
+    ) -> Self {
+        // Due at once, so that the first request looks for a token.
+        let current = Arc::new(ArcSwap::from_pointee(Current {
+            renew_at: Some(0),
+            ..Current::default()
+        }));
+        let renewer = Renewer {
+            client: Client::new(server_name, url, client, token_file),
+            current: current.clone(),
+            challenge: None,
+            own_tokens: None,
+            failure: None,
+            renewals: RateLimiter::direct(RENEWALS),
+        };
+        Self {
+            current,
+            renewer: Arc::new(Mutex::new(renewer)),
+        }
+    }
+
+    /// The `Authorization` value for the next request, if there is a token.
+    pub async fn bearer(&self) -> Result<Option<HeaderValue>, OAuthError> {
+        if is_past(self.current.load().renew_at) {
+            Box::pin(self.renew_when_due()).await?;
+        }
+        Ok(self.current.load().header.clone())
+    }
+
+    /// Handles a 401 or 403 to a request that carried `rejected`. `Ok` means that another token is
+    /// ready, and the request may be sent again.
+    pub async fn challenged(
+        &self,
+        status: StatusCode,
+        www_authenticate: Option<&str>,
+        rejected: Option<&HeaderValue>,
+    ) -> Result<(), OAuthError> {
+        let mut renewer = self.renewer.clone().lock_owned().await;
+        let mut missing_scope = None;
+        if status == StatusCode::FORBIDDEN {
+            let resource = renewer.client.resource()?;
+            let challenge =
+                WWWAuthenticateParams::parse(www_authenticate.unwrap_or_default(), &resource);
+            let scope = challenge
+                .is_insufficient_scope()
+                .then_some(challenge.scope)
+                .flatten();
+            missing_scope = Some(scope.ok_or(OAuthError::Forbidden)?);
+        } else {
+            renewer.challenge = www_authenticate.map(String::from);
+        }
+        let held = self.current.load().header.clone();
+        if held.is_some() && held.as_ref() != rejected {
+            return Ok(());
+        }
+        renew(renewer, rejected.cloned(), missing_scope).await
+    }
+
+    async fn renew_when_due(&self) -> Result<(), OAuthError> {
+        let renewer = match self.renewer.clone().try_lock_owned() {
+            Ok(renewer) => renewer,
+            Err(_) if self.current.load().works() => return Ok(()),
+            Err(_) => self.renewer.clone().lock_owned().await,
+        };
+        let current = self.current.load_full();
+        if !is_past(current.renew_at) {
+            return Ok(());
+        }
+        match renew(renewer, None, None).await {
+            Err(error) if current.header.is_some() && !current.works() => Err(error),
+            // The old token may still do, and a server that needs one will say so.
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Runs as a task: a caller who hung up midway would lose the new refresh token.
+async fn renew(
+    mut renewer: OwnedMutexGuard<Renewer>,
+    rejected: Option<HeaderValue>,
+    missing_scope: Option<String>,
+) -> Result<(), OAuthError> {
+    let task = tokio::spawn(async move {
+        let renewed = renewer.next_token(rejected.as_ref(), missing_scope).await;
+        let current = renewer.current.load_full();
+        renewer.current.store(Arc::new(match &renewed {
+            Ok(next) => next.clone(),
+            Err(_) if current.works() => Current {
+                renew_at: current.renew_at.map(|due| due.max(now() + RETRY)),
+                ..Current::clone(&current)
+            },
+            Err(_) => Current::default(),
+        }));
+        renewed.map(drop)
+    });
+    task.await
+        .map_err(|_| OAuthError::Unusable("the renewal of its token was interrupted"))?
+}
+
+impl Renewer {
+    async fn next_token(
+        &mut self,
+        rejected: Option<&HeaderValue>,
+        missing_scope: Option<String>,
+    ) -> Result<Current, OAuthError> {
+        let mut saved = None;
+        if self.client.config.grant == Grant::AuthorizationCode {
+            let server = self.client.server.clone();
+            saved = self.client.file.load().await?;
+            let newer = saved.as_ref().map(Current::new).transpose()?;
+            let newer = newer.filter(|newer| newer.header.as_ref() != rejected);
+            let renewable = saved
+                .as_ref()
+                .is_some_and(|saved| saved.refresh_token.is_some());
+            match (newer, &missing_scope) {
+                (Some(newer), _) if !is_past(newer.renew_at) => return Ok(newer),
+                (Some(newer), _) if !renewable && newer.works() => {
+                    return Ok(Current {
+                        renew_at: newer.expires_at,
+                        ..newer
+                    });
+                }
+                (_, Some(scope)) => {
+                    return Err(OAuthError::ScopeNeeded {
+                        server,
+                        scope: scope.clone(),
+                    });
+                }
+                _ if !renewable => return Err(OAuthError::LoginNeeded(server)),
+                _ => {}
+            }
+        }
+        if let Some((at, error)) = &self.failure
+            && at.elapsed() < FAILURE_LASTS
+        {
+            return Err(error.clone());
+        }
+        let granted = self.ask_issuer(saved, missing_scope).await;
+        Current::new(&granted?)
+    }
+
+    /// Refreshes `saved`, or without it presents the client's credentials.
+    async fn ask_issuer(
+        &mut self,
+        saved: Option<Tokens>,
+        missing_scope: Option<String>,
+    ) -> Result<Tokens, OAuthError> {
+        let scope = missing_scope.as_deref().unwrap_or_default();
+        let asked_before = |own: &Tokens| {
+            scope
+                .split_whitespace()
+                .all(|scope| own.scopes.iter().any(|had| had == scope))
+        };
+        if missing_scope.is_some() && self.own_tokens.as_ref().is_some_and(asked_before) {
+            return Err(OAuthError::Forbidden);
+        }
+        if self.renewals.check().is_err() {
+            let last = self.failure.as_ref().map(|(_, error)| error.clone());
+            return Err(last.unwrap_or(OAuthError::NewTokensRefused));
+        }
+        let challenge = self.challenge.as_deref();
+        let granted = match saved {
+            Some(saved) => self.client.refresh(challenge, &saved).await,
+            None => {
+                let granted = self
+                    .client
+                    .client_credentials(challenge, self.own_tokens.as_ref(), scope)
+                    .await;
+                granted.inspect(|tokens| self.own_tokens = Some(tokens.clone()))
+            }
+        };
+        // Discovery may fail for want of a challenge, which the next request will bring.
+        let conclusive = self.challenge.is_some() || self.current.load().header.is_some();
+        let failure = granted.as_ref().err().filter(|_| conclusive);
+        self.failure = failure.map(|error| (Instant::now(), error.clone()));
+        granted
+    }
+}
+
+impl Current {
+    fn new(tokens: &Tokens) -> Result<Self, OAuthError> {
+        let mut header = HeaderValue::try_from(format!("Bearer {}", tokens.access_token))
+            .map_err(|_| OAuthError::Unusable("its issuer sent a token that no header can hold"))?;
+        header.set_sensitive(true);
+        let after = |seconds: u64| tokens.received_at.saturating_add(seconds);
+        let life = tokens.expires_in.filter(|life| *life > 0);
+        Ok(Self {
+            header: Some(header),
+            renew_at: life.map(|life| after(life - MARGIN.min(life / 2))),
+            expires_at: life.map(after),
+        })
+    }
+
+    fn works(&self) -> bool {
+        self.header.is_some() && !is_past(self.expires_at)
+    }
+}
+
+fn is_past(time: Option<u64>) -> bool {
+    time.is_some_and(|time| time <= now())
+}
+
+fn now() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_secs())
+}

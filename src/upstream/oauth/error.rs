@@ -1,0 +1,56 @@
+//! Why the gateway has no token for a server.
+
+use std::{error::Error, iter, path::PathBuf};
+
+use rmcp::transport::auth::AuthError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum OAuthError {
+    #[error("it answered 401 and needs a login: run `{}`, or give it an Authorization header", login(.0, ""))]
+    LoginNeeded(String),
+    #[error("it answered 403 and needs more scopes: run `{}`", login(.server, .scope))]
+    ScopeNeeded { server: String, scope: String },
+    #[error("it answered 403: the gateway's credentials don't allow this")]
+    Forbidden,
+    #[error(
+        "it answered 401 to one new token after another; check `oauth.scopes` and the issuer's audience"
+    )]
+    NewTokensRefused,
+    #[error(
+        "it now names the issuer {0:?}, which `oauth.clientId` was not used with; if that is right, set `oauth.issuer`"
+    )]
+    IssuerChanged(String),
+    #[error("{0}")]
+    Unusable(&'static str),
+    #[error("the issuer refused the login: {0:?}")]
+    Refused(String),
+    #[error("{0}")]
+    Protocol(String),
+    #[error("cannot use the token file {}: {cause}", .path.display())]
+    File { path: PathBuf, cause: String },
+}
+
+impl From<AuthError> for OAuthError {
+    fn from(error: AuthError) -> Self {
+        // An issuer's words are part of the text.
+        let text = causes(&error).replace(char::is_control, " ");
+        Self::Protocol(text.chars().take(600).collect())
+    }
+}
+
+/// An error with its sources, which is where HTTP clients put the reason.
+pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = iter::successors(Some(error), |&error| error.source());
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
+}
+
+/// The command to run, quoted, since the server chose the scopes.
+fn login(server: &str, scope: &str) -> String {
+    let scopes = scope
+        .split_whitespace()
+        .flat_map(|scope| ["--scope", scope]);
+    shlex::try_join(["trunkline", "login", server].into_iter().chain(scopes)).unwrap_or_default()
+}
