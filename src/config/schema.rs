@@ -22,4 +22,7 @@ pub struct Config {
     pub mcp_servers: IndexMap<String, ServerConfig>,
     /// The gateway's own settings.
     pub gateway: GatewayConfig,
+    /// Credentials that variables and files put into the values above, kept for masking.
+    #[serde(skip)]
+    pub substituted: Vec<Secret>,
 }

@@ -27,6 +27,8 @@ pub struct ServerConfig {
     pub url: Option<String>,
     /// Headers sent with every request to the server.
     pub headers: BTreeMap<String, Secret>,
+    /// Query parameters sent with every request to a REST API, such as its key.
+    pub query: BTreeMap<String, Secret>,
     /// An OpenAPI description, as a file or URL, whose operations become tools.
     pub openapi: Option<String>,
     /// REST endpoints declared in place, by tool name.
@@ -88,6 +90,7 @@ impl Default for ServerConfig {
             cwd: None,
             url: None,
             headers: BTreeMap::new(),
+            query: BTreeMap::new(),
             openapi: None,
             operations: IndexMap::new(),
             oauth: None,

@@ -2,24 +2,39 @@
 
 use std::{borrow::Cow, fmt, time::Duration};
 
+use jiff::{Span, SpanRelativeTo};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 
-/// A length of time, written as `30s`, `5m` or `1h 30m`.
+/// A length of time, written as `30s`, `1h 30m`, `1d`, `PT30S` or a number of seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Period(pub Duration);
 
 impl Period {
+    /// Long enough to mean "never", and short enough to add to any clock.
+    const LONGEST: Duration = Duration::from_hours(10 * 366 * 24);
+
     pub(crate) const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let duration = match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+            Err(_) => {
+                let span: Span = text.parse().ok()?;
+                let signed = span.to_duration(SpanRelativeTo::days_are_24_hours());
+                signed.ok()?.try_into().ok()?
+            }
+        };
+        (duration <= Self::LONGEST).then_some(Self(duration))
     }
 }
 
 impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let signed: jiff::SignedDuration = text.parse().map_err(D::Error::custom)?;
-        signed.try_into().map(Self).map_err(D::Error::custom)
+        let expected = "a length of time up to ten years, such as 500ms, 30s, 5m or 1d";
+        quantity(deserializer, Self::parse, expected)
     }
 }
 
@@ -29,16 +44,73 @@ impl JsonSchema for Period {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string" })
+        json_schema!({
+            "description": "A length of time, such as `30s`, `1h 30m` or `1d`. A number is seconds.",
+            "type": ["string", "number"],
+        })
     }
 }
 
-/// A number of bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+/// A number of bytes, written bare or as `512KiB`, `64MiB` or `10MB`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size(pub usize);
+
+impl Size {
+    fn parse(text: &str) -> Option<Self> {
+        let number = text.trim_end_matches(char::is_alphabetic);
+        let unit: u32 = match text[number.len()..].to_lowercase().trim_end_matches('b') {
+            "" => 1,
+            "k" => 1_000,
+            "m" => 1_000_000,
+            "g" => 1_000_000_000,
+            "ki" => 1 << 10,
+            "mi" => 1 << 20,
+            "gi" => 1 << 30,
+            _ => return None,
+        };
+        let bytes = number.trim().parse::<f64>().ok()? * f64::from(unit);
+        (0.0..=2f64.powi(40))
+            .contains(&bytes)
+            .then_some(Self(bytes as usize))
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let expected = "a size up to 1024GiB, such as 512KiB or 64MiB";
+        quantity(deserializer, Self::parse, expected)
+    }
+}
+
+impl JsonSchema for Size {
+    fn schema_name() -> Cow<'static, str> {
+        "Size".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A size, such as `512KiB`, `64MiB` or `10MB`. A number is bytes.",
+            "type": ["string", "integer"],
+        })
+    }
+}
+
+/// Reads a value that may be written as a number or as text with a unit.
+fn quantity<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> Option<T>,
+    expected: &str,
+) -> Result<T, D::Error> {
+    let text = match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse(text.trim()).ok_or_else(|| D::Error::custom(format!("`{text}` is not {expected}")))
+}
 
 /// Text that is never printed.
 #[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(extend("type" = ["string", "number", "boolean"]))]
 pub struct Secret(pub String);
 
 impl fmt::Debug for Secret {
