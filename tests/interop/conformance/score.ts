@@ -2,7 +2,7 @@
 // The options are described in ./score.
 
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, readdirSync } from "node:fs";
+import { globSync, mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -56,10 +56,9 @@ function runServer(...selection: string[]): (scenario: string) => Verdict {
   const results = mkdtempSync(join(tmpdir(), "results-"));
   const { output } = conformance(...selection, "--output-dir", results);
   return (scenario) => {
-    const named = new RegExp(`^server-${scenario}-\\d{4}-\\d\\d-\\d\\dT`);
-    const folder = readdirSync(results).find((name) => named.test(name));
-    if (!folder) return { passed: false, remarks: [`no result: ${output}`] };
-    const checks: Check[] = JSON.parse(readFileSync(join(results, folder, "checks.json"), "utf8"));
+    const [file] = globSync(`server-${scenario}-????-??-??T*/checks.json`, { cwd: results });
+    if (!file) return { passed: false, remarks: [`ended without a result ${output.slice(0, 400)}`] };
+    const checks: Check[] = JSON.parse(readFileSync(join(results, file), "utf8"));
     const faults = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
     const tolerated = faults.every(({ status }) => status === "WARNING" && !options.strict);
     return {
