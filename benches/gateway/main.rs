@@ -1,7 +1,7 @@
 //! Trunkline's cost beside nginx's, which forwards the same bytes and understands none of them.
 //!
 //! `cargo bench -- --help` lists the options, and `rows.rs` is the table of what is measured.
-//! Needs Linux, two cores, `taskset` and `nginx`.
+//! Needs Linux, two cores, `taskset`, `nginx`, and a hard limit of at least 11,000 open files.
 
 mod client;
 mod issuer;

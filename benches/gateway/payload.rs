@@ -18,7 +18,7 @@ fn pick(rng: &mut Rng, words: &[&'static str]) -> &'static str {
     words[rng.usize(..words.len())]
 }
 
-/// At least `bytes` of source code. As JSON it has an escape in about every 15 bytes, and one line
+/// At least `bytes` of source code. As JSON it has an escape in about every 17 bytes, and one line
 /// in twelve is not ASCII.
 pub fn source_code(bytes: usize) -> String {
     let mut rng = Rng::with_seed(1);
