@@ -3,11 +3,21 @@
 use tokio::process::Command;
 
 use super::Launch;
-use crate::{Result, setup::Setup, stage::Stage};
+use crate::{
+    Result,
+    setup::{Back, Setup},
+    stage::Stage,
+};
 
 pub fn configure(command: &mut Command, stage: &Stage, setup: &Setup, port: u16) -> Result<Launch> {
     let (upstream, certificate) = (stage.port(setup), stage.certificate.display());
     let scheme = if setup.tls { "https" } else { "http" };
+    // Buffering saves a write on a short chunked reply, and costs about 40% more on a large one.
+    let buffering = if setup.back == Back::SseReplies {
+        "on"
+    } else {
+        "off"
+    };
     let config = format!(
         r#"
 daemon off;
@@ -21,7 +31,8 @@ http {{
     client_max_body_size 0;
     client_body_buffer_size 256k;
     proxy_request_buffering off;
-    proxy_buffering off;
+    proxy_buffering {buffering};
+    proxy_max_temp_file_size 0;
     proxy_buffer_size 64k;
     proxy_buffers 8 64k;
     proxy_http_version 1.1;
