@@ -105,8 +105,10 @@ impl Lock {
     }
 
     /// Forgets the servers that are no longer configured, and names them.
-    pub fn prune(&mut self, configured: impl Fn(&str) -> bool) -> Vec<String> {
-        let gone = self.servers.extract_if(.., |name, _| !configured(name));
+    pub fn prune(&mut self, configured: &[String]) -> Vec<String> {
+        let gone = self
+            .servers
+            .extract_if(.., |name, _| !configured.contains(name));
         gone.map(|(name, _)| name).collect()
     }
 
