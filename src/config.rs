@@ -26,6 +26,7 @@ pub use self::{error::Error, schema::*, syntax::Format};
 pub(crate) use self::{
     files::Files,
     locations::{client_files, default_file},
+    secrets::{is_opaque, names_credential},
 };
 use self::{syntax::Source, tree::Node};
 

@@ -32,7 +32,7 @@ impl Files {
             self.hashes
                 .insert(path.into(), content.as_deref().ok().map(hash));
         }
-        Ok(String::from_utf8_lossy(&content?).replace('\u{feff}', ""))
+        Ok(encoding_rs::UTF_8.decode(&content?).0.into_owned())
     }
 
     /// Adds a file that another part of the gateway reads.

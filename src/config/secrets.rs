@@ -62,6 +62,12 @@ impl Found {
         for address in server.url.iter().chain(&server.openapi) {
             self.address(address);
         }
+        for operation in server.operations.values() {
+            // Only the query can be told from a template's own text.
+            if let Some((_, query)) = operation.path.0.split_once('?') {
+                self.named("", query);
+            }
+        }
         if let Some(oauth) = &server.oauth {
             oauth
                 .client_secret
@@ -93,7 +99,7 @@ impl Found {
         for part in value.split([';', ',', '&']) {
             if let Some((name, inner)) = part.split_once(['=', ':']) {
                 let inner = inner.trim_matches([' ', '"', '\'', '}']);
-                if (names_credential(name) && !inner.starts_with('/')) || is_opaque(inner) {
+                if (names_credential(name) && !inner.starts_with(['/', '{'])) || is_opaque(inner) {
                     self.secret(inner);
                 }
             }
@@ -141,8 +147,8 @@ impl Found {
 }
 
 /// Whether a variable, header or flag of this name holds a credential.
-pub(super) fn names_credential(name: &str) -> bool {
-    const ENDINGS: [&str; 16] = [
+pub(crate) fn names_credential(name: &str) -> bool {
+    const ENDINGS: [&str; 18] = [
         "token",
         "secret",
         "password",
@@ -159,6 +165,8 @@ pub(super) fn names_credential(name: &str) -> bool {
         "cookie",
         "signature",
         "bearer",
+        "appid",
+        "jwt",
     ];
     const ABOUT_ONE: [&str; 10] = [
         "file", "path", "dir", "url", "type", "mode", "method", "name", "header", "enabled",
@@ -177,7 +185,7 @@ pub(super) fn names_credential(name: &str) -> bool {
 }
 
 /// Whether text looks generated: long, unbroken, and mixing letters with digits.
-fn is_opaque(text: &str) -> bool {
+pub(crate) fn is_opaque(text: &str) -> bool {
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
     text.len() >= 16
         && digits >= 3

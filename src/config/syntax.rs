@@ -194,7 +194,7 @@ impl Source {
         };
         let mut documents = Vec::new();
         let mut entries = Entries::new();
-        for line in PropertiesIter::new(self.text.as_bytes()) {
+        for line in PropertiesIter::new_with_encoding(self.text.as_bytes(), encoding_rs::UTF_8) {
             let line = line.map_err(|error| {
                 let offset = start_of(error.line_number().unwrap_or(1));
                 self.problem(offset, format!("invalid properties: {error}"))

@@ -1,6 +1,6 @@
 //! Scalar types that the schema's keys share.
 
-use std::{borrow::Cow, fmt, time::Duration};
+use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
 
 use jiff::{Span, SpanRelativeTo};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -17,24 +17,34 @@ impl Period {
     pub(crate) const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }
+}
 
-    fn parse(text: &str) -> Option<Self> {
-        let duration = match text.parse() {
-            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
-            Err(_) => {
-                let span: Span = text.parse().ok()?;
-                let signed = span.to_duration(SpanRelativeTo::days_are_24_hours());
-                signed.ok()?.try_into().ok()?
-            }
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let with_units = || {
+            let span: Span = text.parse().ok()?;
+            let signed = span.to_duration(SpanRelativeTo::days_are_24_hours());
+            signed.ok()?.try_into().ok()
         };
-        (duration <= Self::LONGEST).then_some(Self(duration))
+        let bare = text
+            .parse()
+            .ok()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let duration = bare
+            .or_else(with_units)
+            .filter(|duration| *duration <= Self::LONGEST);
+        let expected = "a length of time up to ten years, such as 500ms, 30s, 5m or 1d";
+        duration
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not {expected}"))
     }
 }
 
 impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let expected = "a length of time up to ten years, such as 500ms, 30s, 5m or 1d";
-        quantity(deserializer, Self::parse, expected)
+        quantity(deserializer)
     }
 }
 
@@ -55,8 +65,11 @@ impl JsonSchema for Period {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size(pub usize);
 
-impl Size {
-    fn parse(text: &str) -> Option<Self> {
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let refusal = || format!("`{text}` is not a size up to 1024GiB, such as 512KiB or 64MiB");
         let number = text.trim_end_matches(char::is_alphabetic);
         let unit: u32 = match text[number.len()..].to_lowercase().trim_end_matches('b') {
             "" => 1,
@@ -66,19 +79,17 @@ impl Size {
             "ki" => 1 << 10,
             "mi" => 1 << 20,
             "gi" => 1 << 30,
-            _ => return None,
+            _ => return Err(refusal()),
         };
-        let bytes = number.trim().parse::<f64>().ok()? * f64::from(unit);
-        (0.0..=2f64.powi(40))
-            .contains(&bytes)
-            .then_some(Self(bytes as usize))
+        let bytes = number.trim().parse::<f64>().map_err(|_| refusal())? * f64::from(unit);
+        let in_range = (0.0..=2f64.powi(40)).contains(&bytes);
+        in_range.then_some(Self(bytes as usize)).ok_or_else(refusal)
     }
 }
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let expected = "a size up to 1024GiB, such as 512KiB or 64MiB";
-        quantity(deserializer, Self::parse, expected)
+        quantity(deserializer)
     }
 }
 
@@ -96,16 +107,19 @@ impl JsonSchema for Size {
 }
 
 /// Reads a value that may be written as a number or as text with a unit.
-fn quantity<'de, D: Deserializer<'de>, T>(
+fn quantity<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
     deserializer: D,
-    parse: fn(&str) -> Option<T>,
-    expected: &str,
 ) -> Result<T, D::Error> {
     let text = match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(text) => text,
-        other => other.to_string(),
+        serde_json::Value::Number(number) => number.to_string(),
+        _ => {
+            return Err(D::Error::custom(
+                "expected a number, with or without a unit",
+            ));
+        }
     };
-    parse(text.trim()).ok_or_else(|| D::Error::custom(format!("`{text}` is not {expected}")))
+    text.trim().parse().map_err(D::Error::custom)
 }
 
 /// Text that is never printed.
