@@ -78,7 +78,7 @@ impl Catalog {
             };
             let base = Arc::clone(bases.entry(base).or_insert_with_key(|base: &Url| {
                 let base = with_query(base, config);
-                credentials.add_query(base.query().unwrap_or_default());
+                credentials.add_address(&base);
                 Arc::new(base)
             }));
             match entry.read(&document, config, base, &mut schemas) {

@@ -3,29 +3,17 @@
 use std::cmp::Reverse;
 
 use http::HeaderMap;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use url::Url;
 
 use super::encode::escape;
+use crate::config::{is_opaque, names_credential};
 
-/// Parts of the names that credentials go by. Other headers carry versions, tenants and user
-/// names, which must survive in a result.
-const NAME_PARTS: [&str; 10] = [
-    "appid",
-    "auth",
-    "cookie",
-    "credential",
-    "jwt",
-    "key",
-    "pass",
-    "secret",
-    "sig",
-    "token",
-];
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 6;
-/// A fixed query value of this length is taken for a key, whatever its name.
-const SHORTEST_UNNAMED: usize = 16;
 
+/// Narrower than what is masked in logs: versions, tenants and user names must survive in a result.
 pub(super) struct Credentials {
     /// Names from the description's security schemes, in lower case.
     declared: Vec<String>,
@@ -46,10 +34,18 @@ impl Credentials {
     /// Notes the keys in a configured query string.
     pub(super) fn add_query(&mut self, query: &str) {
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-            if value.len() >= SHORTEST_UNNAMED || self.is_credential(&name.to_lowercase()) {
+            if is_opaque(&value) || self.is_credential(&name.to_lowercase()) {
                 self.fixed.push(value.into_owned());
             }
         }
+    }
+
+    /// Notes the password and the keys in an API's base address.
+    pub(super) fn add_address(&mut self, base: &Url) {
+        let password = base.password().map(percent_decode_str);
+        self.fixed
+            .extend(password.map(|password| password.decode_utf8_lossy().into_owned()));
+        self.add_query(base.query().unwrap_or_default());
     }
 
     /// Replaces each credential in `text`, plain or escaped for a URL or JSON, with `***`.
@@ -74,7 +70,6 @@ impl Credentials {
     }
 
     fn is_credential(&self, name: &str) -> bool {
-        NAME_PARTS.iter().any(|part| name.contains(part))
-            || self.declared.iter().any(|declared| declared == name)
+        names_credential(name) || self.declared.iter().any(|declared| declared == name)
     }
 }

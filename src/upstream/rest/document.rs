@@ -1,6 +1,6 @@
 //! Fetching and parsing an OpenAPI description, and following references within it.
 
-use http::{HeaderMap, Method};
+use http::{HeaderName, Method};
 use percent_encoding::percent_decode_str;
 use reqwest::Request;
 use serde_json::Value;
@@ -103,11 +103,11 @@ async fn fetch(url: &Url, config: &ServerConfig, client: &Client) -> Result<Vec<
     let mut request = Request::new(Method::GET, url.clone());
     // The API's credentials are not for another host that merely publishes its description.
     if base_address(config)?.is_some_and(|base| base.origin() == url.origin()) {
-        let headers = config.headers.iter();
-        let headers =
-            headers.filter_map(|(name, value)| name.parse().ok().zip(value.0.parse().ok()));
-        *request.headers_mut() =
-            HeaderMap::from_iter::<Vec<(http::HeaderName, _)>>(headers.collect());
+        for (name, value) in &config.headers {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.0.parse()) {
+                request.headers_mut().insert(name, value);
+            }
+        }
         for (name, value) in &config.query {
             let url = request.url_mut();
             url.query_pairs_mut().append_pair(name, &value.0);

@@ -35,6 +35,14 @@ impl Client {
         mut request: Request,
         limit: usize,
     ) -> Result<Reply, RestError> {
+        // Only reqwest's builder turns the `user:password@` of an address into a header.
+        let login = self.0.get(request.url().clone()).build();
+        let login = login.map_err(|error| RestError::Unreachable(cause(error)))?;
+        request.url_mut().clone_from(login.url());
+        for (name, value) in login.headers() {
+            request.headers_mut().entry(name).or_insert(value.clone());
+        }
+
         let mut redirects = 0;
         loop {
             let again = request.try_clone().filter(|_| redirects < MAX_REDIRECTS);

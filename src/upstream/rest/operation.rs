@@ -216,7 +216,7 @@ fn format(document: &Value, media: &str, holder: &Value) -> Format {
     }
 }
 
-pub(super) fn essence(media: &str) -> String {
+fn essence(media: &str) -> String {
     media
         .split(';')
         .next()
