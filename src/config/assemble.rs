@@ -127,6 +127,9 @@ fn server(mut node: Node) -> Result<ServerConfig, Problem> {
         None if unusable.is_some() => node = node.empty_map(),
         None => {}
     }
+    if let Some(headers) = node.get_mut("headers").and_then(Node::entries_mut) {
+        headers.retain(|_, value| !value.is_null());
+    }
     if let Some(cwd) = node.get_mut("cwd") {
         make_absolute(cwd);
     }

@@ -141,7 +141,9 @@ impl<'de> Deserializer<'de> for &'de Node {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
-        let word = self.scalar(&format!("one of: {}", variants.join(", ")))?;
+        let word = self
+            .scalar(&format!("one of: {}", variants.join(", ")))?
+            .trim();
         let known = variants.iter().find(|v| v.eq_ignore_ascii_case(word));
         visitor.visit_enum(known.copied().unwrap_or(word).into_deserializer())
     }

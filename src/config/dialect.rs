@@ -6,7 +6,7 @@ mod spring;
 use std::{collections::HashMap, rc::Rc};
 
 use super::{
-    Files, Format, GatewayConfig, assemble,
+    Files, Format, GatewayConfig, ServerConfig, assemble,
     error::Problem,
     locations, spelling,
     syntax::Source,
@@ -59,6 +59,7 @@ pub(super) fn read(source: Rc<Source>, files: &mut Files) -> Result<Node, Proble
         variables.expand(&mut gateway);
         native.put(&["gateway"], gateway);
     }
+    let server_keys = keys_of::<ServerConfig>();
     let default_timeout = file.take("context_server_timeout");
     for section in server_sections(&file)? {
         for (name, server) in section.entries() {
@@ -69,7 +70,7 @@ pub(super) fn read(source: Rc<Source>, files: &mut Files) -> Result<Node, Proble
             if let (None, Some(timeout)) = (server.get("timeout"), &default_timeout) {
                 server.put(&["timeout"], timeout.clone());
             }
-            entry::to_native(&mut server, &mut variables, has_variables)
+            entry::to_native(&mut server, &mut variables, has_variables, &server_keys)
                 .map_err(|problem| problem.under(name).under("mcpServers"))?;
             if is_switched_off(name, &switches, &file) {
                 server.put(&["disabled"], server.with_text("true"));

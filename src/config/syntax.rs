@@ -107,6 +107,7 @@ impl Source {
             Format::Json => self.json(),
             Format::Yaml => yaml::parse(self),
             Format::Toml => match DeTable::parse(&self.text) {
+                Ok(table) if table.get_ref().is_empty() => Ok(Vec::new()),
                 Ok(table) => Ok(vec![self.node(0, self.toml_table(table.get_ref()))]),
                 Err(error) => {
                     let offset = error.span().map_or(0, |span| span.start);

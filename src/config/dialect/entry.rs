@@ -27,8 +27,7 @@ const RENAMED: [(&str, &[&str]); 14] = [
     ("startup_timeout_sec", &["startupTimeout"]),
 ];
 
-/// Other tools' keys that mean nothing to a gateway. They are dropped before variables and typos
-/// are looked for.
+/// Other tools' keys that are known to mean nothing to a gateway, and go without a warning.
 const PASSED_OVER: [&str; 12] = [
     "alwaysAllow",
     "autoApprove",
@@ -41,7 +40,7 @@ const PASSED_OVER: [&str; 12] = [
     "trust",
     "version",
     "watchPaths",
-    "requires",
+    "icon",
 ];
 
 /// Other tools' guards, in which a typo matters as much as in ours.
@@ -71,6 +70,7 @@ pub(super) fn to_native(
     server: &mut Node,
     variables: &mut Variables<'_>,
     has_variables: bool,
+    native_keys: &[String],
 ) -> Result<(), Problem> {
     let Some(entries) = server.entries_mut() else {
         return Ok(());
@@ -90,14 +90,34 @@ pub(super) fn to_native(
     transport(server);
     credentials(server);
     timeouts(server)?;
-    switches(server)?;
-    for (key, node) in server.entries() {
+    off_switch(server)?;
+    let sandbox = sandbox(server);
+    pass_over_unknown(server, native_keys)?;
+    if let Some(demand) = sandbox {
+        server.put(&["sandbox"], demand);
+    }
+    Ok(())
+}
+
+/// Drops the keys that are left of other tools, unless one looks like a slip for one of ours.
+fn pass_over_unknown(server: &mut Node, native_keys: &[String]) -> Result<(), Problem> {
+    let known = || native_keys.iter().map(String::as_str);
+    let is_known = |key: &str| known().any(|known| known == key);
+    for (key, node) in server.entries().filter(|(key, _)| !is_known(key)) {
         if matches!(key, "allow" | "deny") {
             return Err(node.problem(format!("`{key}` belongs under `tools`")));
         }
-        if let Some(meant) = spelling::near_miss(key, FOREIGN_GUARDS) {
+        if let Some(meant) = spelling::near_miss(key, known().chain(FOREIGN_GUARDS)) {
             return Err(Problem::misspelt(key, meant).at(&node.origin));
         }
+        tracing::warn!(
+            "{}",
+            node.problem(format!("passed over the unknown key `{key}`"))
+                .summary()
+        );
+    }
+    if let Some(entries) = server.entries_mut() {
+        entries.retain(|key, _| is_known(key));
     }
     Ok(())
 }
@@ -191,7 +211,7 @@ fn transport(server: &mut Node) {
         match spelling::fold(kind.text().unwrap_or_default()).as_str() {
             "streamablehttp" | "streamable" => *kind = kind.with_text("http"),
             "local" => *kind = kind.with_text("stdio"),
-            "remote" => kind.value = Value::Null,
+            "remote" | "" if kind.text().is_some() => kind.value = Value::Null,
             other @ ("ws" | "websocket" | "sdk") => {
                 let reason = format!("the transport `{other}` is not supported; use stdio or HTTP");
                 kind.value = Value::Unusable(reason);
@@ -281,7 +301,7 @@ fn timeouts(server: &mut Node) -> Result<(), Problem> {
     Ok(())
 }
 
-fn switches(server: &mut Node) -> Result<(), Problem> {
+fn off_switch(server: &mut Node) -> Result<(), Problem> {
     if let Some(enabled) = server.take("enabled")
         && server.get("disabled").and_then(Node::flag) != Some(true)
     {
@@ -291,15 +311,17 @@ fn switches(server: &mut Node) -> Result<(), Problem> {
         };
         server.put(&["disabled"], disabled);
     }
-    let rules = server.take("sandbox");
-    if let Some(switch) = server.take("sandboxEnabled").or(rules) {
-        let reason = "it asks for a sandbox, which Trunkline can't provide; \
-            to run it without one, set `sandboxEnabled: false`";
-        let value = match switch.flag() {
-            Some(false) => Value::Null,
-            _ => Value::Unusable(reason.into()),
-        };
-        server.put(&["confinement"], switch.with(value));
-    }
     Ok(())
+}
+
+/// Unusable if the entry asks for a sandbox, and null if it says that it wants none.
+fn sandbox(server: &mut Node) -> Option<Node> {
+    let rules = server.take("sandbox");
+    let switch = server.take("sandboxEnabled").or(rules)?;
+    let reason = "it asks for a sandbox, which Trunkline can't provide; \
+        to run it without one, set `sandboxEnabled: false`";
+    Some(switch.with(match switch.flag() {
+        Some(false) => Value::Null,
+        _ => Value::Unusable(reason.into()),
+    }))
 }
