@@ -1,5 +1,9 @@
 //! End-to-end tests: the real binary, through real sockets and pipes.
 
+#![cfg(test)]
+
+pub mod support;
+
 mod access;
 mod cli;
 mod config;
