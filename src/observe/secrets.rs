@@ -11,8 +11,8 @@ use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const MASK: &str = "***";
-/// Shorter values, such as `true` or `warn`, would blot out ordinary words.
-const SHORTEST: usize = 6;
+/// Shorter values would blot out ordinary words and numbers.
+const SHORTEST: usize = 4;
 const MOST_SPELLINGS: usize = 8192;
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -152,14 +152,14 @@ mod tests {
 
     #[test]
     fn masks_every_spelling() {
-        let secrets = knowing(&["Bearer t0ken/\"x\"", "line-one\nline-two", "warn"]);
+        let secrets = knowing(&["Bearer t0ken/\"x\"", "line-one\nline-two", "on"]);
         for (text, masked) in [
             ("sent Bearer t0ken/\"x\".", "sent ***."),
             ("got t0ken/\"x\"", "got ***"),
             (r#"{"a":"t0ken/\"x\""}"#, r#"{"a":"***"}"#),
             ("?key=t0ken%2F%22x%22&b", "?key=***&b"),
             ("only line-two", "only ***"),
-            ("warn é", "warn é"),
+            ("on é", "on é"),
         ] {
             assert_eq!(secrets.mask(text), masked);
         }

@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "trunkline.metadata" . | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.service.type }}
+  selector:
+    {{- include "trunkline.selector" . | nindent 4 }}
+  ports:
+    - name: mcp
+      port: {{ .Values.service.port }}
+      targetPort: mcp
+      appProtocol: {{ if .Values.config.gateway.tls }}https{{ else }}http{{ end }}
