@@ -14,7 +14,10 @@ mod checks;
 mod client;
 mod gateway;
 mod mock;
+mod questions;
 mod reply;
+mod setup;
+mod socket;
 
 #[path = "../mock"]
 mod shared {
@@ -26,6 +29,9 @@ pub use self::{
     client::{Client, Dial, Received, Sent, Wire, answer_as},
     gateway::{Gateway, Launch, is_running},
     mock::{Kind, Mock},
+    questions::{asking, form, roots, sampling},
     reply::{Event, Events, Reply, encode_header, http},
+    setup::{Setup, both, single, twins},
     shared::server::{CAPABILITIES_KEY, LEVEL_KEY, MODERN, SUBSCRIPTION_KEY, TASKS, VERSION_KEY},
+    socket::Socket,
 };

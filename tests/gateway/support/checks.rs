@@ -33,6 +33,11 @@ pub async fn until(what: &str, mut condition: impl FnMut() -> bool) {
     eventually(what, async || condition().then_some(())).await;
 }
 
+/// Leaves time for something that must not happen. A slow machine can only make this lenient.
+pub async fn pause() {
+    sleep(Duration::from_millis(300)).await;
+}
+
 /// Runs a test for each case, several at once, and names every case that failed.
 pub async fn each<T: Debug>(cases: impl IntoIterator<Item = T>, test: impl AsyncFn(T)) {
     let runs = stream::iter(cases).map(async |case| {
@@ -70,6 +75,11 @@ pub fn column(items: &Value, key: &str) -> Vec<String> {
         .collect()
 }
 
+/// The request that the mock's `inspect` tool received.
+pub fn request_in(inspection: &Value) -> Value {
+    serde_json::from_str(inspection["raw"].as_str().unwrap()).unwrap()
+}
+
 /// The first text block of a reply to `tools/call`.
 #[track_caller]
 pub fn text_of(reply: &Value) -> &str {
@@ -92,4 +102,9 @@ pub fn assert_error(reply: &Value, code: i64, words: &[&str]) {
         let found = message.contains(&word.to_lowercase());
         assert!(found, "expected {word:?} in {reply}");
     }
+}
+
+/// A number from the environment, for the tests that can run long.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

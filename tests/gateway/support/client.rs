@@ -187,6 +187,30 @@ impl Client {
         data_of(&self.call(tool, arguments).await)
     }
 
+    /// What the mock called `server` knows of this client's link.
+    pub async fn inspect(&self, server: &str) -> Value {
+        self.data(&format!("{server}__inspect"), json!({})).await
+    }
+
+    /// The name of this client's link to the mock called `a`.
+    pub async fn link(&self) -> String {
+        self.inspect("a").await["link"].as_str().unwrap().into()
+    }
+
+    /// Counts one more call on this client's link to the mock called `a`.
+    pub async fn count(&self) -> Value {
+        self.data("a__count", json!({})).await
+    }
+
+    /// The reply when the mock called `a` returns this result, which gets a `resultType` if `typed`.
+    pub async fn reflect(&self, typed: bool, mut result: Value) -> Value {
+        if typed {
+            result["resultType"] = json!("complete");
+        }
+        self.call("a__reply", json!({"result": result.to_string()}))
+            .await
+    }
+
     pub async fn tool_names(&self) -> Vec<String> {
         column(&self.result("tools/list", json!({})).await["tools"], "name")
     }

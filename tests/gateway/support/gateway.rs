@@ -152,6 +152,27 @@ impl Gateway {
         Reply::to(http().get(format!("{}{path}", self.admin_url))).await
     }
 
+    /// The sum of a metric's series.
+    pub async fn metric(&self, name: &str) -> f64 {
+        let page = self.admin("/metrics").await.body;
+        let series = page
+            .lines()
+            .filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let values: Vec<f64> = series
+            .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
+            .collect();
+        assert!(!values.is_empty(), "no metric {name}");
+        values.iter().sum()
+    }
+
+    /// Waits until a gauge has this value.
+    pub async fn gauge_reaches(&self, name: &str, value: usize) {
+        eventually(&format!("{name} to be {value}"), async || {
+            (self.metric(name).await == value as f64).then_some(())
+        })
+        .await;
+    }
+
     /// The MCP listener, as `host:port`.
     pub fn address(&self) -> &str {
         self.url.split_once("://").unwrap().1

@@ -135,6 +135,17 @@ impl Mock {
         merged(self.entry(), settings)
     }
 
+    /// The entry of a stdio mock that runs as the child of a wrapper, as under `npx`.
+    pub fn wrapped_entry(&self) -> Value {
+        let args = json!([
+            "-c",
+            r#""$0" "$1"; exit"#,
+            self.entry()["command"],
+            self.directory.path()
+        ]);
+        json!({"command": "sh", "args": args})
+    }
+
     pub fn certificate(&self) -> PathBuf {
         self.path("certificate.pem")
     }

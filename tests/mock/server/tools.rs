@@ -11,6 +11,7 @@
 //! | `log` | `text` | logs at each of four levels that is wanted |
 //! | `ask` | `questions`, `rounds`, `outside` | asks all at once, each round; returns the answers |
 //! | `send` | `message`, `outside` | sends any message; with none, breaks the stream |
+//! | `send` | `message`, `after` | returns, and sends it once that gate is open |
 //! | `change` | `list`, `add`, `times` | adds to a list and announces it |
 //! | `update` | `uri` | tells that resource's subscribers |
 //! | `crash` | | ends the process or session |
@@ -93,6 +94,15 @@ impl Link {
                 }
             }
             "log" => self.log(request, text("text")).await,
+            "send" if arguments["after"].is_string() => {
+                let (home, outside) = (self.home.clone(), self.outside.clone());
+                let (gate, message) = (text("after").to_owned(), arguments["message"].to_string());
+                tokio::spawn(async move {
+                    home.pass(&gate).await;
+                    outside.send(message).await.ok();
+                    home.record(&json!({"event": "sent"}));
+                });
+            }
             "send" => {
                 let message = arguments.get("message");
                 let message = message.map_or(BREAK.into(), Value::to_string);
