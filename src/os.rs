@@ -1,0 +1,17 @@
+//! Everything that is specific to an operating system.
+
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod system;
+
+pub(crate) use system::{Signals, Spawner, ask_to_end, is_alive, prepare};
+
+/// What the system asks of the gateway.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signal {
+    Stop,
+    Reload,
+}
+
+/// A child together with its descendants.
+pub(crate) type ProcessTree = Box<dyn process_wrap::tokio::ChildWrapper>;

@@ -1,0 +1,59 @@
+//! Windows: job objects, console events, and `.cmd` launchers.
+
+use std::{ffi::OsString, io, process::ExitCode};
+
+use process_wrap::tokio::{CommandWrap, JobObject, KillOnDrop};
+use tokio::{process::Command, signal::windows};
+
+use super::{ProcessTree, Signal};
+
+pub(crate) fn prepare() -> Option<ExitCode> {
+    None
+}
+
+pub(crate) struct Signals(windows::CtrlC, windows::CtrlClose, windows::CtrlBreak);
+
+impl Signals {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(
+            windows::ctrl_c()?,
+            windows::ctrl_close()?,
+            windows::ctrl_break()?,
+        ))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        tokio::select! {
+            _ = self.0.recv() => Signal::Stop,
+            _ = self.1.recv() => Signal::Stop,
+            _ = self.2.recv() => Signal::Reload,
+        }
+    }
+}
+
+/// Starts process trees that don't outlive the gateway: a job ends when its last handle closes.
+#[derive(Default)]
+pub(crate) struct Spawner;
+
+impl Spawner {
+    /// `npx` is really `npx.cmd`, which only a search by `PATHEXT` finds.
+    pub fn program(name: &str) -> OsString {
+        which::which(name).map_or_else(|_| name.into(), Into::into)
+    }
+
+    pub fn spawn(&self, command: Command) -> io::Result<ProcessTree> {
+        CommandWrap::from(command)
+            .wrap(KillOnDrop)
+            .wrap(JobObject)
+            .spawn()
+    }
+
+    pub fn ended(&self, _id: Option<u32>) {}
+}
+
+/// There is no polite request beyond the closed input.
+pub(crate) fn ask_to_end(_tree: &ProcessTree) {}
+
+pub(crate) fn is_alive(tree: &mut ProcessTree) -> bool {
+    matches!(tree.inner_mut().try_wait(), Ok(None))
+}

@@ -1,0 +1,351 @@
+//! Sending a request on a link and waiting for its response.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{Audience, Link};
+use crate::{
+    upstream::{
+        Call, Fault, Sink,
+        transport::{Outgoing, UpstreamId},
+    },
+    wire::{
+        Abilities, Era, Field, IDENTITY, Json, Level, Message, Method, Request, Target, meta,
+        notice,
+    },
+};
+
+/// A request in flight, and what its caller can take.
+pub(super) struct Pending {
+    pub reply: Option<oneshot::Sender<Message>>,
+    pub sink: Sink,
+    /// The client's own progress token.
+    pub token: Option<Bytes>,
+    pub log_threshold: Option<Level>,
+    pub asks: Asks,
+    /// The task that the request is about.
+    pub task: Option<Arc<str>>,
+}
+
+/// Which questions a call can carry to its client.
+#[derive(Clone, Copy)]
+pub(super) enum Asks {
+    None,
+    /// What it declared, and any request outside the core, which a legacy client refuses itself.
+    AlsoUnknown(Abilities),
+    Only(Abilities),
+}
+
+impl Asks {
+    fn of(call: &Call) -> Self {
+        let abilities = call.client.capabilities.abilities;
+        match call.client.era() {
+            _ if matches!(call.request.method, Method::List(_) | Method::Listen) => Self::None,
+            Era::Legacy if call.client.info.is_some() => Self::AlsoUnknown(abilities),
+            Era::Modern
+                if call.request.method.can_ask() || call.request.method == Method::TaskResult =>
+            {
+                Self::Only(abilities)
+            }
+            _ => Self::None,
+        }
+    }
+
+    pub fn carry(self, needs: Option<Abilities>) -> bool {
+        match self {
+            Self::None => false,
+            Self::AlsoUnknown(abilities) => needs.is_none_or(|needs| abilities.contains(needs)),
+            Self::Only(abilities) => needs.is_some_and(|needs| abilities.contains(needs)),
+        }
+    }
+}
+
+/// Takes a request off the books. If it is still unanswered, the server is told to stop.
+pub(super) struct InFlight<'a> {
+    link: &'a Link,
+    id: UpstreamId,
+    cancel_on_drop: bool,
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        let link = self.link;
+        let pending = link.state.lock().pending.remove(&self.id);
+        if !self.cancel_on_drop || pending.is_none_or(|pending| pending.reply.is_none()) {
+            return;
+        }
+        // On modern HTTP, closing the request's stream has already said so.
+        if link.era == Era::Legacy || !link.has_reply_streams() {
+            let params = format!(
+                r#"{{"requestId":{},"reason":"The caller is no longer waiting"}}"#,
+                self.id
+            );
+            link.post_later(Message::notification(notice::CANCELLED, params));
+        }
+        if matches!(link.audience, Audience::Lease) && !link.has_reply_streams() {
+            // Whatever the call still says would reach the next lease holder.
+            link.retire("a call on it was abandoned");
+        }
+    }
+}
+
+impl Link {
+    /// Runs one call within the server's limits on concurrency and time.
+    pub async fn call(&self, call: &Call) -> Result<Message, Fault> {
+        let config = &self.peer.config;
+        let _turn = match (&self.concurrency, config.max_concurrency) {
+            (Some(turns), Some(most)) => Some(match turns.try_acquire() {
+                Ok(turn) => Ok(turn),
+                Err(_) => {
+                    Box::pin(
+                        self.peer
+                            .wait_for(("maxConcurrency", most), turns.acquire()),
+                    )
+                    .await?
+                }
+            }),
+            _ => None,
+        };
+        if let Some(level) = call.client.level.filter(|_| self.era == Era::Legacy) {
+            Box::pin(self.ensure_level(level)).await;
+        }
+        let ceiling = call.started + config.max_request_time.0;
+        // Waiting for a task's result is silent by design.
+        let waits = call.request.method == Method::TaskResult;
+        let silence = if waits {
+            config.max_request_time.0
+        } else {
+            config.request_timeout.0
+        };
+        let mut alarm = pin!(sleep_until(ceiling.min(Instant::now() + silence)));
+        let mut exchange = pin!(self.exchange(call));
+        loop {
+            tokio::select! {
+                biased;
+                response = &mut exchange => return response,
+                () = &mut alarm => match call.sink.last_active().map(|active| active + silence) {
+                    _ if Instant::now() >= ceiling => {
+                        return Err(Fault::Timeout(config.max_request_time.0, "maxRequestTime"));
+                    }
+                    Some(due) if due > Instant::now() => alarm.as_mut().reset(ceiling.min(due)),
+                    _ => return Err(Fault::Timeout(silence, "requestTimeout")),
+                }
+            }
+        }
+    }
+
+    /// Sends a request and waits for its response, for as long as the link lives.
+    pub(super) async fn exchange(&self, call: &Call) -> Result<Message, Fault> {
+        let (mut in_flight, mut reply) = self.register(call)?;
+        let message = self.stamp(call, in_flight.id);
+        let outgoing = Outgoing {
+            message: &message,
+            call: Some((in_flight.id, call)),
+        };
+        in_flight.cancel_on_drop =
+            !matches!(call.request.method, Method::Initialize | Method::Discover);
+        let mut send = self.transport.send(outgoing, self);
+        // An HTTP+SSE server may answer on its stream before it ends the POST.
+        let sent = tokio::select! {
+            biased;
+            sent = &mut send => sent,
+            response = &mut reply => return response.map_err(|_| self.cause_of_loss()),
+        };
+        drop(send);
+        drop(message);
+        match sent {
+            Ok(Some(response)) => {
+                in_flight.cancel_on_drop = false;
+                Ok(response)
+            }
+            Ok(None) => reply.await.map_err(|_| self.cause_of_loss()),
+            Err(fault) => {
+                in_flight.cancel_on_drop &= matches!(fault, Fault::Lost(_));
+                if matches!(fault, Fault::Forgotten) {
+                    self.forgotten();
+                }
+                Err(fault)
+            }
+        }
+    }
+
+    /// Other requests in flight get their own 404, which proves that they didn't run.
+    fn forgotten(&self) {
+        self.state.lock().handed_over = true;
+        self.retire(&Fault::Forgotten.to_string());
+        self.peer.metrics.restarted();
+        self.peer.health.doubt.notify_one();
+    }
+
+    fn cause_of_loss(&self) -> Fault {
+        Fault::Lost(
+            self.cause_of_end()
+                .map(|cause| cause.to_string())
+                .unwrap_or_default(),
+        )
+    }
+
+    /// Enters a call in the table, from where the server's messages about it find it.
+    pub(super) fn register(
+        &self,
+        call: &Call,
+    ) -> Result<(InFlight<'_>, oneshot::Receiver<Message>), Fault> {
+        let (reply, response) = oneshot::channel();
+        let pending = Pending {
+            reply: Some(reply),
+            sink: call.sink.clone(),
+            token: call.request.get(Field::ProgressToken).map(Json::share),
+            log_threshold: call
+                .client
+                .log_threshold()
+                .filter(|_| !matches!(call.request.method, Method::List(_))),
+            asks: Asks::of(call),
+            task: call
+                .target
+                .clone()
+                .filter(|_| call.request.method.target() == Target::Task),
+        };
+        let id = UpstreamId(self.id_base + self.peer.next_id());
+        let mut state = self.state.lock();
+        if let Some(cause) = state.end.as_ref().filter(|_| self.closed.is_cancelled()) {
+            return Err(Fault::Closed(cause.to_string()));
+        }
+        state.has_run_tools |= call.request.method == Method::CallTool;
+        for ask in state.held_asks.extract_if(.., |ask| {
+            ask.is_withdrawn() || pending.asks.carry(ask.needs())
+        }) {
+            if !ask.is_withdrawn() {
+                let _ = pending.sink.ask(ask);
+            }
+        }
+        state.pending.insert(id, pending);
+        Ok((
+            InFlight {
+                link: self,
+                id,
+                cancel_on_drop: false,
+            },
+            response,
+        ))
+    }
+
+    /// The request under the gateway's own id and token, as this link's era wants it.
+    fn stamp(&self, call: &Call, id: UpstreamId) -> Message {
+        let mut request = call.request.clone();
+        let mut digits = itoa::Buffer::new();
+        let id = digits.format(id.0).as_bytes();
+        request.message.set_id(id);
+        if request.get(Field::ProgressToken).is_some() {
+            request.set(Field::ProgressToken, id);
+        }
+        let client = &call.client;
+        match (self.era, request.get(Field::Version).is_some()) {
+            (Era::Legacy, true) => request.remove(&[
+                Field::Version,
+                Field::Capabilities,
+                Field::ClientInfo,
+                Field::LogLevel,
+                Field::RequestState,
+                Field::InputResponses,
+            ]),
+            (Era::Modern, false) => {
+                request.remove(&[
+                    Field::Task,
+                    Field::Capabilities,
+                    Field::ClientInfo,
+                    Field::LogLevel,
+                ]);
+                let level = client
+                    .level
+                    .map(|level| format!(r#","{}":"{}""#, meta::LOG_LEVEL, level.as_str()));
+                let capabilities = client.capabilities.to_json(Era::Modern);
+                let info = client.info.as_deref().unwrap_or(IDENTITY.as_bytes());
+                let text = |text: &'static str| text.as_bytes();
+                #[rustfmt::skip]
+                let members = [
+                    b"\"", text(meta::VERSION), b"\":\"", text(self.era.latest().as_str()),
+                    b"\",\"", text(meta::CAPABILITIES), b"\":", capabilities.as_bytes(),
+                    b",\"", text(meta::CLIENT_INFO), b"\":", info,
+                    level.as_deref().unwrap_or_default().as_bytes(),
+                ];
+                let (params, edits) = request.message.edit();
+                edits.add_within(params, "_meta", &members);
+            }
+            _ => {}
+        }
+        request.message
+    }
+
+    /// A request of the gateway's own, made as the client that the link was opened for.
+    pub fn own_call(&self, method: Method, params: impl AsRef<[u8]>) -> Call {
+        let client = crate::upstream::Client {
+            info: None,
+            level: None,
+            ..self.client.clone()
+        };
+        Call::new(
+            Request::new(method, params),
+            client,
+            Sink::new(self.peer.context.limits.buffered_bytes.0),
+        )
+    }
+
+    /// Has a legacy server send messages down to `level`. The gateway filters for each caller, so
+    /// a link that serves many keeps the most verbose level that any of them asked for.
+    pub async fn ensure_level(&self, level: Level) {
+        let exact = matches!(self.audience, Audience::Owner(_)) && self.client.era() == Era::Legacy;
+        let known = self.state.lock().level;
+        let enough = known
+            .is_some_and(|known| known == level || known < level && !(exact && self.is_quiet()));
+        if !enough && self.era == Era::Legacy && self.description().logs {
+            let call = self.own_call(
+                Method::SetLevel,
+                format!(r#"{{"level":"{}"}}"#, level.as_str()),
+            );
+            let _ = timeout(Duration::from_secs(5), self.exchange(&call)).await;
+            self.state.lock().level = Some(level);
+        }
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.state.lock().pending.is_empty()
+    }
+
+    /// Sends a notification or a response.
+    pub async fn post(&self, message: &Message) -> Result<(), Fault> {
+        let patience = self.peer.config.request_timeout.0;
+        let sent = timeout(
+            patience,
+            self.transport.send(
+                Outgoing {
+                    message,
+                    call: None,
+                },
+                self,
+            ),
+        );
+        match self.closed.run_until_cancelled(sent).await {
+            Some(Ok(sent)) => sent.map(drop),
+            Some(Err(_)) => Err(Fault::Timeout(patience, "requestTimeout")),
+            None => Err(self.cause_of_loss()),
+        }
+    }
+
+    /// The link stays open until the message is out.
+    pub fn post_later(&self, message: Message) {
+        if let (Some(link), Ok(runtime)) =
+            (self.me.upgrade(), tokio::runtime::Handle::try_current())
+        {
+            let pinned = link.pin();
+            runtime.spawn(async move {
+                let _ = timeout(Duration::from_secs(10), link.post(&message)).await;
+                drop(pinned);
+            });
+        }
+    }
+}

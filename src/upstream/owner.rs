@@ -1,0 +1,180 @@
+//! An owner: a client session, or a sessionless caller's principal and scope.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use http::HeaderValue;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    Profile,
+    feed::Feed,
+    link::{Link, Pinned},
+    lists::Shelves,
+    slot::Slot,
+};
+use crate::wire::{Level, Message};
+
+/// The most sets of capabilities and credentials for which one owner keeps a link to one server.
+const MAX_HOLDINGS: usize = 16;
+
+pub(crate) struct Owner {
+    /// Names the owner, the same on every replica. Sealed ids are bound to it.
+    pub key: Arc<str>,
+    /// It may stand for several callers, so it mustn't be given state of its own.
+    pub is_ambiguous: bool,
+    pub feed: Arc<Feed>,
+    /// Calls in flight.
+    pub calls: AtomicUsize,
+    last_active: Mutex<Instant>,
+    holdings: Mutex<Vec<Arc<Holding>>>,
+    inheritance: Mutex<Vec<UpstreamSession>>,
+}
+
+/// An owner's dealings with one server.
+pub(super) struct Holding {
+    server: Arc<str>,
+    profile: Profile,
+    /// Its own link, under `session` isolation, and the lists that came over it.
+    pub slot: Arc<Slot>,
+    pub shelves: Arc<Shelves>,
+    /// The link that has run its tools, whose loss it must be told of.
+    pub ran_on: Mutex<Option<Arc<Link>>>,
+}
+
+/// A session on an HTTP server, as another replica needs it to go on.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct UpstreamSession {
+    pub server: Arc<str>,
+    pub id: HeaderValue,
+    /// How many times it has moved. Request ids are made distinct by it.
+    pub epoch: u64,
+}
+
+impl Owner {
+    pub fn new(key: Arc<str>, is_ambiguous: bool) -> Self {
+        let (feed, calls, holdings, inheritance) = Default::default();
+        Self {
+            key,
+            is_ambiguous,
+            feed,
+            calls,
+            last_active: Instant::now().into(),
+            holdings,
+            inheritance,
+        }
+    }
+
+    pub fn touch(&self) {
+        *self.last_active.lock() = Instant::now();
+    }
+
+    /// Zero while a call is in flight.
+    pub fn idle_for(&self) -> Duration {
+        if self.calls.load(Relaxed) > 0 {
+            Duration::ZERO
+        } else {
+            self.last_active.lock().elapsed()
+        }
+    }
+
+    /// Whether forgetting this owner would lose anything.
+    pub fn has_state(&self) -> bool {
+        let stateful = |holding: &Arc<Holding>| {
+            holding.ran_on.lock().is_some()
+                || holding
+                    .slot
+                    .current()
+                    .is_some_and(|link| link.is_stateful())
+        };
+        self.holdings.lock().iter().any(stateful)
+    }
+
+    pub(super) fn find(&self, server: &str, profile: &Profile) -> Option<Arc<Holding>> {
+        self.holdings
+            .lock()
+            .iter()
+            .find(|held| *held.server == *server && held.profile == *profile)
+            .cloned()
+    }
+
+    pub(super) fn holding(&self, server: &Arc<str>, profile: &Profile) -> Arc<Holding> {
+        let mut holdings = self.holdings.lock();
+        let for_server = |held: &&Arc<Holding>| held.server == *server;
+        if let Some(held) = holdings
+            .iter()
+            .filter(for_server)
+            .find(|held| held.profile == *profile)
+        {
+            return held.clone();
+        }
+        if holdings.iter().filter(for_server).count() >= MAX_HOLDINGS {
+            holdings
+                .iter()
+                .position(|held| held.server == *server)
+                .map(|oldest| holdings.remove(oldest));
+        }
+        let (slot, shelves, ran_on) = Default::default();
+        let held = Arc::new(Holding {
+            server: server.clone(),
+            profile: profile.clone(),
+            slot,
+            shelves,
+            ran_on,
+        });
+        holdings.push(held.clone());
+        held
+    }
+
+    fn links(&self) -> Vec<Pinned> {
+        self.holdings
+            .lock()
+            .iter()
+            .filter_map(|held| held.slot.pin())
+            .collect()
+    }
+
+    /// Sends a client's notification to the owner's own legacy links, or only to `server`'s.
+    pub fn notify(&self, server: Option<&str>, message: &Message) {
+        let wanted = |link: &&Pinned| server.is_none_or(|server| *link.peer.name == *server);
+        let links = self.links();
+        let legacy = links
+            .iter()
+            .filter(wanted)
+            .filter(|link| link.era == crate::wire::Era::Legacy);
+        legacy.for_each(|link| link.post_later(message.clone()));
+    }
+
+    pub async fn set_level(&self, level: Level) {
+        let links = self.links();
+        futures_util::future::join_all(links.iter().map(|link| link.ensure_level(level))).await;
+    }
+
+    /// Closes the owner's links.
+    pub fn end(&self) {
+        let _holdings = std::mem::take(&mut *self.holdings.lock());
+    }
+
+    /// Has the next link to each of these servers go on with an existing session.
+    pub fn inherit(&self, sessions: Vec<UpstreamSession>) {
+        *self.inheritance.lock() = sessions;
+    }
+
+    pub(super) fn take_inherited(&self, server: &str) -> Option<UpstreamSession> {
+        self.inheritance
+            .lock()
+            .extract_if(.., |session| *session.server == *server)
+            .next()
+    }
+
+    /// Closes the owner's links, but leaves its upstream sessions for another replica.
+    pub fn hand_over(&self) {
+        self.links().iter().for_each(|link| link.hand_over());
+    }
+}

@@ -1,0 +1,431 @@
+//! Streamable HTTP, in both eras.
+
+use std::{
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use parking_lot::RwLock;
+use tokio::{
+    sync::Notify,
+    task::coop,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{Outgoing, Receiver, Transport, UpstreamId};
+use crate::{
+    upstream::{
+        Credentials, Fault,
+        backoff::Backoff,
+        http::{EVENT_STREAM, JSON, Reply, Site},
+    },
+    wire::{Era, Failure, Frame, Kind, Message, Revision, Rope, code, headers, sse::Decoder},
+};
+
+/// How many times in a row a broken reply stream is resumed without yielding an event.
+const MAX_IDLE_RESUMES: u32 = 4;
+/// How long a new link waits for its GET stream, on which a server may ask during the first call.
+const GET_STREAM_WAIT: Duration = Duration::from_millis(500);
+
+pub(in crate::upstream) struct Streamable {
+    site: Arc<Site>,
+    era: Era,
+    target: RwLock<Uri>,
+    headers: HeaderMap,
+    session: OnceLock<HeaderValue>,
+    revision: OnceLock<Revision>,
+    established: Notify,
+    get_answered: Notify,
+}
+
+impl Streamable {
+    pub fn new(
+        site: Arc<Site>,
+        era: Era,
+        credentials: Option<&Credentials>,
+        session: Option<HeaderValue>,
+    ) -> Result<Self, Fault> {
+        Ok(Self {
+            era,
+            target: site.target(&site.url)?.into(),
+            headers: site.headers(credentials),
+            session: session.map(OnceLock::from).unwrap_or_default(),
+            revision: if era == Era::Modern {
+                era.latest().into()
+            } else {
+                OnceLock::new()
+            },
+            established: Notify::new(),
+            get_answered: Notify::new(),
+            site,
+        })
+    }
+
+    fn link_headers(&self) -> HeaderMap {
+        let mut map = HeaderMap::with_capacity(self.headers.len() + 6);
+        for (name, value) in &self.headers {
+            map.insert(name, value.clone());
+        }
+        if let Some(revision) = self.revision.get() {
+            map.insert(
+                &headers::VERSION,
+                HeaderValue::from_static(revision.as_str()),
+            );
+        }
+        if let Some(session) = self.session.get() {
+            map.insert(&headers::SESSION, session.clone());
+        }
+        map
+    }
+
+    fn post_headers(&self, outgoing: Outgoing) -> HeaderMap {
+        let mut map = self.link_headers();
+        map.insert(header::CONTENT_TYPE, JSON.clone());
+        map.insert(
+            header::ACCEPT,
+            const { HeaderValue::from_static("application/json, text/event-stream") },
+        );
+        let modern = self.era == Era::Modern;
+        if modern {
+            map.insert(
+                &headers::METHOD,
+                headers::encode(&outgoing.message.method()),
+            );
+        }
+        let Some((_, call)) = outgoing.call else {
+            return map;
+        };
+        if let Some(field) = call.request.method.naming_field().filter(|_| modern) {
+            let name = call
+                .target
+                .as_deref()
+                .map(Into::into)
+                .or_else(|| call.request.get_str(field));
+            map.extend(name.map(|name| (headers::NAME.clone(), headers::encode(&name))));
+        }
+        for (name, value) in &call.headers {
+            if modern || !name.as_str().starts_with(headers::PARAM_PREFIX) {
+                map.insert(name, value.clone());
+            }
+        }
+        map
+    }
+
+    async fn post(
+        &self,
+        outgoing: Outgoing<'_>,
+        receiver: &dyn Receiver,
+    ) -> Result<Option<Message>, Fault> {
+        let build = || (self.post_headers(outgoing), outgoing.message.to_rope());
+        let mut reply = self.site.send(Method::POST, &self.target, build).await?;
+        if !reply.status.is_success() {
+            return Box::pin(self.read_error(reply)).await.map(Some);
+        }
+        if let (None, Some(session)) = (self.revision.get(), reply.headers.get(&headers::SESSION)) {
+            // A copy, since the original shares the connection's read buffer.
+            let _ = HeaderValue::from_bytes(session.as_bytes()).map(|copy| self.session.set(copy));
+        }
+        let Some((id, _)) = outgoing.call else {
+            reply.finish();
+            return Ok(None);
+        };
+        // The first byte says whether this is JSON or a stream; content types are often wrong.
+        let mut first = Bytes::new();
+        while first.trim_ascii().is_empty() {
+            match reply.chunk().await? {
+                Some(chunk) => first = chunk,
+                // A legacy server may answer on its GET stream.
+                None if reply.status == StatusCode::ACCEPTED && self.era == Era::Legacy => {
+                    return Ok(None);
+                }
+                None => return Err(Fault::Lost("its reply was empty".into())),
+            }
+        }
+        let start = first
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&first)
+            .trim_ascii_start();
+        if !matches!(start.first(), Some(b'{' | b'[')) {
+            return self.read_stream(reply, first, id, receiver).await.map(Some);
+        }
+        let body = reply.collect(first, self.limit()).await?;
+        let response = deliver(body, Some(id), receiver);
+        response
+            .map(Some)
+            .ok_or_else(|| Fault::Lost("its reply held no valid JSON-RPC response".into()))
+    }
+
+    fn limit(&self) -> usize {
+        self.site.peer.context.message_limits().bytes
+    }
+
+    /// An error status is the request's answer, a forgotten session, or a fault.
+    async fn read_error(&self, mut reply: Reply) -> Result<Message, Fault> {
+        let (status, body) = (reply.status, reply.error_body().await);
+        let error = match Frame::parse(body.clone(), self.site.peer.context.message_limits()) {
+            Ok(Frame::Single(message)) if message.kind() == Kind::Error => Some(message),
+            _ => None,
+        };
+        let code = error.as_ref().and_then(Message::error_code);
+        let says = |words: &str| {
+            String::from_utf8_lossy(&body)
+                .to_lowercase()
+                .contains(words)
+        };
+        let about_transport = matches!(code, None | Some(code::INVALID_REQUEST | -32000 | -32001));
+        let forgotten = match status {
+            StatusCode::NOT_FOUND => code != Some(code::METHOD_NOT_FOUND),
+            StatusCode::BAD_REQUEST => about_transport && says("session"),
+            _ => false,
+        };
+        match error {
+            _ if forgotten && self.session.get().is_some() => Err(Fault::Forgotten),
+            Some(error) if !about_transport => Ok(error),
+            // Some Java servers answer an unknown method with 500.
+            _ if status.is_server_error()
+                && (says("missing handler") || says("method not found")) =>
+            {
+                Ok(Failure::new(code::METHOD_NOT_FOUND, "Method not found").into_message(b"0"))
+            }
+            _ => Err(self.site.refusal(status, &body)),
+        }
+    }
+
+    /// Reads a reply stream up to its response, resuming it if it breaks.
+    async fn read_stream(
+        &self,
+        mut reply: Reply,
+        first: Bytes,
+        id: UpstreamId,
+        receiver: &dyn Receiver,
+    ) -> Result<Message, Fault> {
+        let mut decoder = Decoder::new(self.limit());
+        decoder.push(first);
+        let mut idle_resumes = Backoff::default();
+        loop {
+            let resumed_from = decoder.last_id.clone();
+            let broken = match read_events(&mut reply, &mut decoder, Some(id), receiver).await? {
+                Ok(response) => {
+                    reply.finish();
+                    return Ok(response);
+                }
+                Err(broken) => broken,
+            };
+            if decoder.last_id != resumed_from {
+                idle_resumes = Backoff::default();
+            }
+            reply = Box::pin(self.resume(&mut decoder, &mut idle_resumes))
+                .await
+                .ok_or(broken)?;
+        }
+    }
+
+    async fn resume(&self, decoder: &mut Decoder, attempts: &mut Backoff) -> Option<Reply> {
+        decoder
+            .last_id
+            .as_ref()
+            .filter(|_| self.era == Era::Legacy)?;
+        while attempts.failures < MAX_IDLE_RESUMES {
+            let wait = attempts.fail();
+            sleep(decoder.retry.unwrap_or(wait / 4)).await;
+            match self.get(decoder).await {
+                Ok(reply) if reply.status.is_success() => {
+                    // A server that sets `retry` means to be polled, for as long as the call lasts.
+                    attempts.failures -=
+                        u32::from(decoder.retry.is_some_and(|retry| !retry.is_zero()));
+                    return Some(reply);
+                }
+                // It may not have noticed yet that the old stream is gone.
+                Ok(reply)
+                    if reply.status.is_client_error() && reply.status != StatusCode::CONFLICT =>
+                {
+                    break;
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    async fn get(&self, decoder: &mut Decoder) -> Result<Reply, Fault> {
+        decoder.restart();
+        let last_id = decoder
+            .last_id
+            .clone()
+            .and_then(|id| HeaderValue::from_maybe_shared(id).ok());
+        let build = || {
+            let mut map = self.link_headers();
+            map.insert(header::ACCEPT, EVENT_STREAM.clone());
+            map.extend(
+                last_id
+                    .clone()
+                    .map(|id| (headers::LAST_EVENT_ID.clone(), id)),
+            );
+            (map, Rope::default())
+        };
+        self.site.send(Method::GET, &self.target, build).await
+    }
+
+    /// Keeps the GET stream open. Returns a fault if the session is gone, and `None` if the server
+    /// offers no such stream.
+    async fn follow_changes(&self, receiver: &dyn Receiver) -> Option<Fault> {
+        let (mut decoder, mut backoff, mut was_open) =
+            (Decoder::new(self.limit()), Backoff::default(), false);
+        while !self.site.lacks_get.load(Relaxed) {
+            let (opened, reply) = (Instant::now(), self.get(&mut decoder).await);
+            self.get_answered.notify_one();
+            match reply {
+                Ok(mut reply) if reply.status.is_success() => {
+                    was_open = true;
+                    if opened.elapsed() < GET_STREAM_WAIT {
+                        self.site.delays_get.store(false, Relaxed);
+                    }
+                    receiver.set_watching(true);
+                    let _ = read_events(&mut reply, &mut decoder, None, receiver).await;
+                    receiver.set_watching(false);
+                }
+                Ok(reply) if reply.status == StatusCode::METHOD_NOT_ALLOWED => {
+                    self.site.lacks_get.store(true, Relaxed)
+                }
+                Ok(reply) if reply.status.is_client_error() && !was_open => break,
+                Ok(reply) => match self.read_error(reply).await {
+                    Err(Fault::Forgotten) => return Some(Fault::Forgotten),
+                    _ => decoder.last_id = None,
+                },
+                Err(_) => receiver.peer().health.doubt.notify_one(),
+            }
+            let wait = backoff.after(opened.elapsed());
+            sleep(decoder.retry.unwrap_or_default().max(wait)).await;
+        }
+        None
+    }
+}
+
+/// Passes on the messages of one body or event, except for the response to `id`, which is returned.
+fn deliver(bytes: Bytes, id: Option<UpstreamId>, receiver: &dyn Receiver) -> Option<Message> {
+    let mut response = None;
+    receiver.parse(bytes, &mut |message| {
+        let answers = match message.kind() {
+            Kind::Request | Kind::Notification => false,
+            // An error on this stream can only be about this request, whatever id it names.
+            Kind::Error => id.is_some(),
+            Kind::Result => id.is_some() && message.id().and_then(UpstreamId::read) == id,
+        };
+        if answers {
+            response = Some(message)
+        } else {
+            receiver.receive(message, id)
+        }
+    });
+    response
+}
+
+/// Reads a stream until the response to `id`. The inner error is a break that resuming may mend.
+async fn read_events(
+    reply: &mut Reply,
+    decoder: &mut Decoder,
+    id: Option<UpstreamId>,
+    receiver: &dyn Receiver,
+) -> Result<Result<Message, Fault>, Fault> {
+    loop {
+        while let Some(event) = decoder
+            .next()
+            .map_err(|error| Fault::Lost(error.to_string()))?
+        {
+            if event.kind == "endpoint" {
+                return Err(Fault::Status(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    ": it speaks HTTP+SSE".into(),
+                ));
+            }
+            if let Some(response) = event
+                .kind
+                .is_empty()
+                .then(|| deliver(event.data, id, receiver))
+                .flatten()
+            {
+                return Ok(Ok(response));
+            }
+            coop::consume_budget().await;
+        }
+        match reply.chunk().await {
+            Ok(Some(chunk)) => decoder.push(chunk),
+            Ok(None) => {
+                return Ok(Err(Fault::Lost(
+                    "its reply ended without a response".into(),
+                )));
+            }
+            Err(broken) => return Ok(Err(broken)),
+        }
+    }
+}
+
+impl Transport for Streamable {
+    fn send<'a>(
+        &'a self,
+        outgoing: Outgoing<'a>,
+        receiver: &'a dyn Receiver,
+    ) -> BoxFuture<'a, Result<Option<Message>, Fault>> {
+        self.post(outgoing, receiver).boxed()
+    }
+
+    fn run<'a>(&'a self, receiver: &'a dyn Receiver) -> BoxFuture<'a, Fault> {
+        async {
+            self.established.notified().await;
+            if let Some(fault) = Box::pin(self.follow_changes(receiver)).await {
+                return fault;
+            }
+            self.get_answered.notify_one();
+            std::future::pending().await
+        }
+        .boxed()
+    }
+
+    fn has_reply_streams(&self) -> bool {
+        true
+    }
+
+    fn is_stateful(&self) -> bool {
+        self.session.get().is_some()
+    }
+
+    fn session_id(&self) -> Option<HeaderValue> {
+        self.session.get().cloned()
+    }
+
+    fn set_revision(&self, revision: Revision) {
+        let _ = self.revision.set(revision);
+    }
+
+    fn connect_changes(&self) -> BoxFuture<'_, ()> {
+        self.established.notify_one();
+        async {
+            let patient = !self.site.delays_get.load(Relaxed);
+            if patient
+                && timeout(GET_STREAM_WAIT, self.get_answered.notified())
+                    .await
+                    .is_err()
+            {
+                self.site.delays_get.store(true, Relaxed);
+            }
+        }
+        .boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        async {
+            if self.is_stateful() {
+                let delete = self.site.send(Method::DELETE, &self.target, || {
+                    (self.link_headers(), Rope::default())
+                });
+                if let Ok(Ok(reply)) = timeout(Duration::from_secs(5), delete).await {
+                    reply.finish();
+                }
+            }
+        }
+        .boxed()
+    }
+}
