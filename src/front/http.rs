@@ -1,0 +1,287 @@
+//! Every HTTP request starts here: its guards, its caller, its endpoint and its body.
+
+use std::{borrow::Cow, fmt::Display, pin::pin, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
+use http_body_util::BodyExt;
+
+use super::{
+    Entrance, Front, Settings, guard,
+    reply::{self, Response},
+    session::Sender,
+};
+use crate::{
+    route::{Endpoint, Principal},
+    wire::{Frame, Gather, Malformed, TooLong},
+};
+
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Door {
+    Streamable,
+    Sse,
+    Messages,
+}
+
+/// An authenticated request to an endpoint that exists.
+pub(super) struct Visit {
+    pub endpoint: Endpoint,
+    pub principal: Arc<Principal>,
+    pub headers: Arc<HeaderMap>,
+    pub uri: Uri,
+    pub entrance: Entrance,
+}
+
+impl Visit {
+    pub fn sender(&self) -> Sender {
+        Sender {
+            principal: self.principal.clone(),
+            headers: Some(self.headers.clone()),
+        }
+    }
+
+    pub fn header(&self, name: impl header::AsHeaderName) -> Option<Cow<'_, str>> {
+        self.headers
+            .get(name)
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+    }
+
+    pub fn query(&self, key: &str) -> Option<Cow<'_, str>> {
+        form_urlencoded::parse(self.uri.query()?.as_bytes())
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
+    }
+}
+
+fn parse_path(path: &str) -> Option<(Endpoint, Door)> {
+    let (base, door) = path.strip_suffix('/').unwrap_or(path).rsplit_once('/')?;
+    let door = match door {
+        "mcp" => Door::Streamable,
+        "sse" => Door::Sse,
+        "messages" => Door::Messages,
+        _ => return None,
+    };
+    let name_after = |prefix| {
+        Some(
+            percent_encoding::percent_decode_str(base.strip_prefix(prefix)?)
+                .decode_utf8()
+                .ok()?
+                .into(),
+        )
+    };
+    let endpoint = match base {
+        "" => Endpoint::Merged,
+        _ => name_after("/servers/")
+            .map(Endpoint::Server)
+            .or_else(|| name_after("/profiles/").map(Endpoint::Profile))?,
+    };
+    Some((endpoint, door))
+}
+
+fn host_of<B>(request: &Request<B>) -> &str {
+    let in_target = request
+        .uri()
+        .authority()
+        .map(|authority| authority.as_str());
+    in_target
+        .or_else(|| request.headers().get(header::HOST)?.to_str().ok())
+        .unwrap_or_default()
+}
+
+impl Settings {
+    fn base_url(&self, host: &str, entrance: Entrance) -> String {
+        let scheme = if entrance.is_tls { "https" } else { "http" };
+        self.public_url
+            .clone()
+            .unwrap_or_else(|| format!("{scheme}://{host}"))
+    }
+}
+
+impl Front {
+    pub async fn handle<B>(self: Arc<Self>, request: Request<B>, entrance: Entrance) -> Response
+    where
+        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin,
+    {
+        let settings = self.settings.load_full();
+        if let Err(cause) = settings.guard.check_host(host_of(&request), entrance) {
+            return self.turn_away("host", StatusCode::FORBIDDEN, cause);
+        }
+        if let Some(resource) = request.uri().path().strip_prefix(METADATA_PATH) {
+            return metadata(&settings, &request, resource, entrance);
+        }
+        let origin = match settings.guard.check_origin(request.headers(), entrance) {
+            Ok(origin) => origin,
+            Err(cause) => return self.turn_away("origin", StatusCode::FORBIDDEN, cause),
+        };
+        let mut response = if request.method() == Method::OPTIONS && origin.is_some() {
+            let mut response = reply::empty(StatusCode::NO_CONTENT);
+            guard::allow_preflight(request.headers(), response.headers_mut());
+            response
+        } else {
+            self.admit(&settings, request, entrance).await
+        };
+        if let Some(origin) = origin {
+            guard::allow_origin(origin, response.headers_mut());
+        }
+        response
+    }
+
+    async fn admit<B>(
+        self: &Arc<Self>,
+        settings: &Settings,
+        request: Request<B>,
+        entrance: Entrance,
+    ) -> Response
+    where
+        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin,
+    {
+        let (head, body) = request.into_parts();
+        let principal = match settings.authenticator.authenticate(&head.headers).await {
+            Ok(principal) => principal,
+            Err(denied) => {
+                let request = Request::from_parts(head, ());
+                let base = settings.base_url(host_of(&request), entrance);
+                let challenge =
+                    settings
+                        .authenticator
+                        .challenge(&denied, &base, request.uri().path());
+                let mut response =
+                    self.turn_away("authentication", denied.status(), denied.to_string());
+                response
+                    .headers_mut()
+                    .extend(challenge.map(|challenge| (header::WWW_AUTHENTICATE, challenge)));
+                return response;
+            }
+        };
+        let found = parse_path(head.uri.path())
+            .filter(|(endpoint, _)| self.router().serves(endpoint, &principal));
+        let Some((endpoint, door)) = found else {
+            let advice =
+                "No such endpoint. Use /mcp or /sse, also under /servers/NAME and /profiles/NAME";
+            return reply::refuse(StatusCode::NOT_FOUND, advice);
+        };
+        let visit = Visit {
+            endpoint,
+            principal,
+            headers: Arc::new(head.headers),
+            uri: head.uri,
+            entrance,
+        };
+        let allowed = match (door, head.method) {
+            (Door::Streamable | Door::Messages, Method::POST) => {
+                return match self.read_frame(body).await {
+                    Ok(frame) if door == Door::Streamable => {
+                        self.post(&visit, frame, settings.stateless).await
+                    }
+                    Ok(frame) => self.post_message(&visit, frame),
+                    Err(refusal) => *refusal,
+                };
+            }
+            (Door::Streamable, Method::GET) => return self.get(&visit),
+            (Door::Streamable, Method::DELETE) => return self.delete(&visit),
+            (Door::Sse, Method::GET) => {
+                return self.open_sse(&visit, settings.public_url.as_deref());
+            }
+            (Door::Streamable, _) => "GET, POST, DELETE",
+            (Door::Sse, _) => "GET",
+            (Door::Messages, _) => "POST",
+        };
+        not_allowed(
+            allowed,
+            "Method not allowed. Streamable HTTP is at /mcp, and HTTP+SSE at /sse",
+        )
+    }
+
+    async fn read_frame<B>(&self, body: B) -> Result<Frame, Box<Response>>
+    where
+        B: http_body::Body<Data = Bytes, Error: Display> + Unpin,
+    {
+        let limits = &self.context().limits;
+        let too_long = |error: TooLong| {
+            self.turn_away(
+                "message_size",
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("Invalid request: {error}"),
+            )
+        };
+        let mut gather =
+            Gather::new(body.size_hint().lower(), limits.message_bytes.0).map_err(too_long)?;
+        let mut body = pin!(body);
+        while !body.is_end_stream() {
+            let frame = match body.frame().now_or_never() {
+                Some(frame) => frame,
+                None => tokio::time::timeout(limits.body_timeout.0, body.frame())
+                    .await
+                    .map_err(|_| {
+                        self.turn_away(
+                            "body_timeout",
+                            StatusCode::REQUEST_TIMEOUT,
+                            "The request's body stalled (gateway.limits.bodyTimeout)".into(),
+                        )
+                    })?,
+            };
+            match frame {
+                Some(Ok(frame)) => gather
+                    .push(frame.into_data().unwrap_or_default())
+                    .map_err(too_long)?,
+                Some(Err(error)) => {
+                    return Err(reply::refuse(
+                        StatusCode::BAD_REQUEST,
+                        format!("The request's body broke off: {error}"),
+                    )
+                    .into());
+                }
+                None => break,
+            }
+        }
+        Frame::parse(gather.finish(), limits.into())
+            .map_err(|malformed| self.reject(malformed).into())
+    }
+
+    /// The answer to a message that can't be taken as it is.
+    pub(super) fn reject(&self, malformed: Malformed) -> Response {
+        self.context().observer.metrics.refused("malformed");
+        reply::json(StatusCode::BAD_REQUEST, malformed.into_message().to_rope())
+    }
+
+    fn turn_away(&self, reason: &'static str, status: StatusCode, message: String) -> Response {
+        self.context().observer.metrics.refused(reason);
+        reply::refuse(status, message)
+    }
+}
+
+pub(super) fn not_allowed(allowed: &'static str, message: &str) -> Response {
+    let mut response = reply::refuse(StatusCode::METHOD_NOT_ALLOWED, message);
+    response
+        .headers_mut()
+        .insert(header::ALLOW, HeaderValue::from_static(allowed));
+    response
+}
+
+/// Public by design: it is how a client finds out where to log in.
+fn metadata<B>(
+    settings: &Settings,
+    request: &Request<B>,
+    resource: &str,
+    entrance: Entrance,
+) -> Response {
+    let mut response = match settings
+        .authenticator
+        .metadata(&settings.base_url(host_of(request), entrance), resource)
+    {
+        Some(_) if request.method() == Method::OPTIONS => reply::empty(StatusCode::NO_CONTENT),
+        Some(document) => reply::json(StatusCode::OK, document.to_string().into()),
+        None => {
+            return reply::refuse(
+                StatusCode::NOT_FOUND,
+                "This gateway does not use OAuth here",
+            );
+        }
+    };
+    guard::allow_preflight(request.headers(), response.headers_mut());
+    guard::allow_origin(HeaderValue::from_static("*"), response.headers_mut());
+    response
+}

@@ -1,0 +1,114 @@
+//! Putting a gateway together from its parts.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use indexmap::IndexMap;
+use rmcp::{ServerHandler, ServiceExt};
+
+use super::{Error, Gateway, Inner};
+use crate::{
+    access::Rates,
+    bridge::Bridge,
+    config::Config,
+    front::{Front, Settings},
+    observe::{Audit, Observer},
+    route::Router,
+    seal::Sealer,
+    upstream::{Context, Embedded},
+};
+
+/// A gateway that is yet to start. Made by [`Gateway::builder`].
+#[must_use]
+pub struct Builder {
+    config: Config,
+    observer: Option<Arc<Observer>>,
+    mounted: IndexMap<String, Embedded>,
+}
+
+impl Builder {
+    pub(super) fn new(config: Config) -> Self {
+        Self {
+            config,
+            observer: None,
+            mounted: IndexMap::new(),
+        }
+    }
+
+    pub(crate) fn observer(mut self, observer: Arc<Observer>) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Serves an rmcp server in this process, beside the configured ones.
+    ///
+    /// `make` is called once for each link, so under the default isolation each client has an
+    /// instance of its own. An entry of the same name in the configuration supplies the settings.
+    pub fn mount<S: ServerHandler>(
+        mut self,
+        name: &str,
+        make: impl Fn() -> S + Send + Sync + 'static,
+    ) -> Self {
+        let start = move |pipe| {
+            let server = make();
+            tokio::spawn(async move {
+                if let Ok(running) = server.serve(pipe).await {
+                    let _ = running.waiting().await;
+                }
+            });
+        };
+        self.mounted.insert(name.to_owned(), Arc::new(start));
+        self
+    }
+
+    /// Starts the gateway, and its servers in the background. It needs a tokio runtime.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a setting can't be used. A server that can't start fails alone, later.
+    pub fn build(self) -> Result<Gateway, Error> {
+        let settings = &self.config.gateway;
+        let observer = self.observer.unwrap_or_else(|| Arc::new(Observer::new()));
+        let audit = settings
+            .audit
+            .as_ref()
+            .map(|audit| Audit::open(audit, observer.clone()));
+        let router = Arc::new(Router {
+            topology: ArcSwap::default(),
+            audit: audit.transpose().map_err(Error::about("gateway.audit"))?,
+            sealer: Arc::new(Sealer::new(settings).map_err(Error::about("gateway.secret"))?),
+            context: Arc::new(Context::new(settings, observer)),
+            throttle: Box::new(Rates::new()),
+        });
+        let front_settings = Settings::new(settings, None).map_err(Error::about("gateway.auth"))?;
+        let gateway = Gateway(Arc::new(Inner {
+            front: Arc::new(Front::new(Arc::new(Bridge::new(router)), front_settings)),
+            initial: settings.clone(),
+            mounted: self.mounted,
+            bound: Default::default(),
+            was_ready: Default::default(),
+            reload_error: Default::default(),
+            draining: Default::default(),
+        }));
+        gateway.apply(self.config)?;
+        tokio::spawn(super::lifecycle::keep_house(Arc::downgrade(&gateway.0)));
+        Ok(gateway)
+    }
+}
+
+impl crate::route::Throttle for Rates {
+    fn admit<'a>(
+        &'a self,
+        bucket: crate::route::Bucket<'a>,
+        limit: crate::config::RateLimit,
+    ) -> futures_util::future::BoxFuture<'a, Result<(), std::time::Duration>> {
+        Box::pin(Rates::admit(
+            self,
+            match bucket {
+                crate::route::Bucket::Principal(id) => crate::access::Bucket::Principal(id),
+                crate::route::Bucket::Server(name) => crate::access::Bucket::Server(name),
+            },
+            limit,
+        ))
+    }
+}

@@ -1,0 +1,126 @@
+//! The two ways in over HTTP: the gateway's own listener, and a router for somebody else's.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_rustls::TlsAcceptor;
+
+use super::{Error, Gateway};
+use crate::front::{Entrance, Front, tls_acceptor};
+
+/// Room for a burst of clients that all reconnect at once.
+const BACKLOG: u32 = 4096;
+
+/// The bound MCP address. Made by [`Gateway::bind`].
+pub struct Listener {
+    front: Arc<Front>,
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    address: SocketAddr,
+}
+
+impl Gateway {
+    /// Binds `gateway.listen`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the address is taken, if the TLS files can't be used, or if other machines could
+    /// reach the address while `gateway.auth` is not set.
+    pub async fn bind(&self) -> Result<Listener, Error> {
+        let settings = &self.0.initial;
+        let failed = |cause| Error::Bind {
+            address: settings.listen.clone(),
+            cause,
+        };
+        let addresses = tokio::net::lookup_host(&settings.listen)
+            .await
+            .map_err(failed)?;
+        let wanted = addresses
+            .min_by_key(SocketAddr::is_ipv6)
+            .ok_or_else(|| failed(std::io::ErrorKind::NotFound.into()))?;
+        if !wanted.ip().is_loopback() && settings.auth.is_none() {
+            return Err(Error::Unprotected(settings.listen.clone()));
+        }
+        let tls = settings
+            .tls
+            .as_ref()
+            .map(tls_acceptor)
+            .transpose()
+            .map_err(Error::about("gateway.tls"))?;
+        let socket = listen(wanted).map_err(failed)?;
+        let listener = Listener {
+            front: self.0.front.clone(),
+            address: socket.local_addr().map_err(failed)?,
+            socket,
+            tls,
+        };
+        let _ = self
+            .0
+            .bound
+            .set((listener.url(), wanted.ip().is_loopback()));
+        Ok(listener)
+    }
+
+    /// The MCP endpoints as an axum router, to serve or nest in an application of your own.
+    ///
+    /// `Host` and `Origin` are checked as for `gateway.listen`, so set that to the address that
+    /// you serve on, or list the names in `gateway.allowedHosts`.
+    pub fn router(&self) -> axum::Router {
+        let address = self.0.initial.listen.parse::<SocketAddr>();
+        let entrance = Entrance {
+            is_loopback: address
+                .ok()
+                .is_none_or(|address| address.ip().is_loopback()),
+            is_tls: false,
+        };
+        let gateway = self.clone();
+        axum::Router::new().fallback(move |request: axum::extract::Request| async move {
+            gateway
+                .0
+                .front
+                .clone()
+                .handle(request, entrance)
+                .await
+                .map(axum::body::Body::new)
+        })
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
+    // On Windows this would let another program take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Listener {
+    /// The address that was bound, with its real port.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The base URL, to which `/mcp` is added.
+    pub fn url(&self) -> String {
+        format!(
+            "{}://{}",
+            if self.tls.is_some() { "https" } else { "http" },
+            self.address
+        )
+    }
+
+    /// Serves until [`Gateway::shutdown`].
+    pub async fn serve(self) {
+        let entrance = Entrance {
+            is_loopback: self.address.ip().is_loopback(),
+            is_tls: self.tls.is_some(),
+        };
+        self.front
+            .accept_connections(self.socket, self.tls, entrance)
+            .await;
+    }
+}
