@@ -11,5 +11,5 @@ mod rates;
 pub(crate) use self::{
     authenticator::{Authenticator, SetupError},
     denied::Denied,
-    rates::{Bucket, Rates},
+    rates::Rates,
 };

@@ -20,6 +20,7 @@ mod observe;
 mod os;
 mod route;
 mod seal;
+mod stored;
 mod upstream;
 mod wire;
 

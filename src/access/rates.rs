@@ -7,32 +7,20 @@ use std::{
 };
 
 use dashmap::DashMap;
+use futures_util::future::BoxFuture;
 use governor::{
     Quota, RateLimiter, clock::Clock, middleware::NoOpMiddleware, state::keyed::DashMapStateStore,
 };
 
-use crate::config::RateLimit;
+use crate::{
+    config::RateLimit,
+    route::{Bucket, Throttle},
+};
 
 /// Buckets that have refilled are dropped after this many calls, or one for each bucket if more.
 const SWEEP_INTERVAL: usize = 4096;
 /// Keeps the limiter's count of nanoseconds from overflowing.
 const LONGEST_PERIOD: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
-
-/// Whose calls are counted together.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Bucket<'a> {
-    Principal(&'a str),
-    Server(&'a str),
-}
-
-impl Bucket<'_> {
-    pub fn key(self) -> String {
-        match self {
-            Self::Principal(id) => ["principal:", id].concat(),
-            Self::Server(name) => ["server:", name].concat(),
-        }
-    }
-}
 
 type Limiter =
     RateLimiter<String, DashMapStateStore<String>, RuntimeClock, NoOpMiddleware<Instant>>;
@@ -50,7 +38,7 @@ impl Rates {
     }
 
     /// Counts one call, or says how long until there is room for it.
-    pub async fn admit(&self, bucket: Bucket<'_>, limit: RateLimit) -> Result<(), Duration> {
+    fn count(&self, bucket: Bucket<'_>, limit: RateLimit) -> Result<(), Duration> {
         let period = limit.per.0.min(LONGEST_PERIOD);
         let requests = NonZeroU32::new(limit.requests).ok_or(period)?;
         let Some(quota) = Quota::with_period(period / requests.get()) else {
@@ -76,6 +64,16 @@ impl Rates {
         });
         self.calls_until_sweep
             .store(buckets.max(SWEEP_INTERVAL), Relaxed);
+    }
+}
+
+impl Throttle for Rates {
+    fn admit<'a>(
+        &'a self,
+        bucket: Bucket<'a>,
+        limit: RateLimit,
+    ) -> BoxFuture<'a, Result<(), Duration>> {
+        Box::pin(async move { self.count(bucket, limit) })
     }
 }
 

@@ -95,20 +95,3 @@ impl Builder {
         Ok(gateway)
     }
 }
-
-impl crate::route::Throttle for Rates {
-    fn admit<'a>(
-        &'a self,
-        bucket: crate::route::Bucket<'a>,
-        limit: crate::config::RateLimit,
-    ) -> futures_util::future::BoxFuture<'a, Result<(), std::time::Duration>> {
-        Box::pin(Rates::admit(
-            self,
-            match bucket {
-                crate::route::Bucket::Principal(id) => crate::access::Bucket::Principal(id),
-                crate::route::Bucket::Server(name) => crate::access::Bucket::Server(name),
-            },
-            limit,
-        ))
-    }
-}

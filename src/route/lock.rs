@@ -12,7 +12,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::upstream::oauth::stored::{self, Readers};
+use crate::stored::{self, Readers};
 
 const VERSION: u32 = 1;
 

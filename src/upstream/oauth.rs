@@ -7,7 +7,6 @@ mod authorizer;
 mod client;
 mod error;
 mod login;
-pub(crate) mod stored;
 mod token_file;
 
 use url::{Host, Url};

@@ -6,14 +6,14 @@ use rmcp::transport::auth::AuthError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum OAuthError {
-    #[error("it answered 401 and needs a login: run `{}`, or give it an Authorization header", login(.0, ""))]
+    #[error("it needs a login: run `{}`, or give it an Authorization header", login(.0, ""))]
     LoginNeeded(String),
-    #[error("it answered 403 and needs more scopes: run `{}`", login(.server, .scope))]
+    #[error("it needs more scopes: run `{}`", login(.server, .scope))]
     ScopeNeeded { server: String, scope: String },
-    #[error("it answered 403: the gateway's credentials don't allow this")]
+    #[error("the gateway's credentials don't allow this")]
     Forbidden,
     #[error(
-        "it answered 401 to one new token after another; check `oauth.scopes` and the issuer's audience"
+        "it refuses one new token after another; check `oauth.scopes` and the issuer's audience"
     )]
     NewTokensRefused,
     #[error(

@@ -8,10 +8,8 @@ use std::{
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    OAuthError,
-    stored::{self, Readers},
-};
+use super::OAuthError;
+use crate::stored::{self, Readers};
 
 const VERSION: u32 = 1;
 
