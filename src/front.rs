@@ -21,7 +21,7 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::ArcSwap;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use self::listener::{TlsError, tls_acceptor};
+pub(crate) use self::listener::tls_acceptor;
 use self::{guard::Guard, registry::Registry};
 use crate::{
     access::{Authenticator, SetupError},

@@ -33,7 +33,7 @@ pub(crate) use self::{
     record::Record,
     resolve::Resolved,
     ticket::{Purpose, Ticket},
-    topology::{PolicyError, Topology},
+    topology::Topology,
 };
 use crate::{config::RateLimit, observe::Audit, seal::Sealer, upstream::Context};
 

@@ -9,6 +9,8 @@ mod json;
 mod level;
 mod message;
 mod method;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod oracle;
 mod request;
 mod revision;
 mod rope;

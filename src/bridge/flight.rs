@@ -72,7 +72,7 @@ impl Flights {
         self.draining.load(Relaxed)
     }
 
-    pub fn from_before_drain(&self) -> usize {
+    pub fn begun_before_drain(&self) -> usize {
         self.counts[0].load(Relaxed)
     }
 

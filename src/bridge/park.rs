@@ -37,7 +37,7 @@ struct Parked {
 /// An upstream call, and its questions that are still open, by their keys.
 struct Conversation {
     events: Events,
-    asks: Vec<(String, Box<Ask>)>,
+    asks: Vec<(String, Ask)>,
     asked: usize,
 }
 
@@ -247,7 +247,7 @@ impl Bridge {
 
 impl Conversation {
     /// Files a question under a key, and returns how long to wait for more.
-    fn add(&mut self, ask: Box<Ask>) -> Duration {
+    fn add(&mut self, ask: Ask) -> Duration {
         self.asked += 1;
         let label = label_of(&ask.question)
             .filter(|label| self.asks.iter().all(|(key, _)| *key != label.key));

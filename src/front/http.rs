@@ -237,7 +237,7 @@ impl Front {
                 None => break,
             }
         }
-        Frame::parse(gather.finish(), limits.into())
+        Frame::parse(gather.finish(), self.context().message_limits())
             .map_err(|malformed| self.reject(malformed).into())
     }
 

@@ -11,27 +11,27 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Questions {
     /// By id, as JSON text.
-    open: HashMap<String, Box<Ask>>,
+    open: HashMap<String, Ask>,
     /// Not yet put, for want of a stream.
-    waiting: Vec<Box<Ask>>,
+    waiting: Vec<Ask>,
     asked: u64,
 }
 
 impl Questions {
     /// Returns the request to send.
-    pub fn file(&mut self, ask: Box<Ask>, epoch: u64) -> Message {
+    pub fn file(&mut self, ask: Ask, epoch: u64) -> Message {
         self.asked += 1;
         let number = ((epoch % (1 << 20)) << 32) + self.asked;
         let id = label_of(&ask.question).map_or(number.to_string(), |label| {
             quote(&format!("{number}:{label}"))
         });
-        let mut request = ask.question.clone();
+        let mut request = Message::clone(&ask.question);
         request.set_id(id.as_bytes());
         self.open.insert(id, ask);
         request
     }
 
-    pub fn take(&mut self, id: Json) -> Option<Box<Ask>> {
+    pub fn take(&mut self, id: Json) -> Option<Ask> {
         self.open.remove(
             &id.as_str()
                 .map(|text| quote(&text))
@@ -49,12 +49,12 @@ impl Questions {
             .collect()
     }
 
-    pub fn keep_waiting(&mut self, ask: Box<Ask>) {
+    pub fn keep_waiting(&mut self, ask: Ask) {
         self.waiting.retain(|ask| !ask.is_withdrawn());
         self.waiting.push(ask);
     }
 
-    pub fn take_waiting(&mut self) -> Vec<Box<Ask>> {
+    pub fn take_waiting(&mut self) -> Vec<Ask> {
         self.waiting.retain(|ask| !ask.is_withdrawn());
         std::mem::take(&mut self.waiting)
     }

@@ -208,13 +208,9 @@ impl Session {
         self.state.lock().calls.remove(&number);
     }
 
-    pub fn has_calls(&self) -> bool {
-        !self.state.lock().calls.is_empty()
-    }
-
     /// Files a question, and returns the request that puts it. If the server withdraws it, the
     /// client is told on `sink`, or else on the main stream.
-    pub fn put(&self, ask: Box<Ask>, sink: Option<Sink>) -> Message {
+    pub fn put(&self, ask: Ask, sink: Option<Sink>) -> Message {
         let (withdrawn, origin, me) = (ask.withdrawn.clone(), ask.origin.clone(), self.me.clone());
         let mut request = self.state.lock().questions.file(ask, self.epoch);
         self.front
@@ -301,7 +297,7 @@ impl Reader for Session {
     }
 
     /// Uses any open stream, or else waits for the next.
-    fn ask(&self, mut ask: Box<Ask>) -> Result<(), Box<Ask>> {
+    fn ask(&self, mut ask: Ask) -> Result<(), Ask> {
         let mut state = self.state.lock();
         let declared = state
             .client

@@ -99,7 +99,7 @@ impl Gateway {
         // The door stays open meanwhile, since a call may need its client's answer to finish.
         bridge.flights.begin_drain();
         wait_until(deadline, || {
-            bridge.flights.from_before_drain() <= abandoned()
+            bridge.flights.begun_before_drain() <= abandoned()
         })
         .await;
         front.closing.cancel();

@@ -151,11 +151,7 @@ impl Gateway {
             }
             Ok(definitions)
         };
-        let lists: Vec<_> = topology
-            .backends
-            .iter()
-            .map(|backend| of(backend))
-            .collect();
+        let lists: Vec<_> = topology.backends.iter().map(&of).collect();
         topology
             .backends
             .iter()

@@ -44,6 +44,9 @@ impl Context {
     }
 
     pub fn message_limits(&self) -> MessageLimits {
-        (&self.limits).into()
+        MessageLimits {
+            bytes: self.limits.message_bytes.0,
+            nesting: self.limits.nesting,
+        }
     }
 }

@@ -212,7 +212,7 @@ impl Attempt<'_> {
             .resumes
             .as_ref()
             .map_or(0, |(session, _)| session.epoch);
-        let link = Link::new(
+        let link = Link::pinned(
             self.peer.clone(),
             transport,
             plan.client.clone(),
@@ -222,7 +222,10 @@ impl Attempt<'_> {
         let mut unfinished = Unfinished(Some(Arc::clone(&link)));
         self.census.enrol(Arc::clone(&link));
         let shaken = match &plan.resumes {
-            Some((_, description)) => Ok(link.adopt(description.clone()).await),
+            Some((_, description)) => {
+                link.adopt(description.clone()).await;
+                Ok(())
+            }
             None => timeout_at(self.deadline, link.shake_hands())
                 .await
                 .map_err(too_slow)

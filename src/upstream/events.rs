@@ -21,7 +21,7 @@ use crate::wire::{Abilities, Failure, Message, Outcome, meta};
 pub(crate) enum Event {
     /// Progress or a log message.
     Notice(Message),
-    Ask(Box<Ask>),
+    Ask(Ask),
     Outcome(Outcome),
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Origin {
 /// A server's question, with the handle for its answer. Dropping it tells the server that none
 /// will come.
 pub(crate) struct Ask {
-    pub question: Message,
+    pub question: Box<Message>,
     pub origin: Origin,
     /// Cancelled once the answer is no longer wanted.
     pub withdrawn: CancellationToken,
@@ -54,16 +54,16 @@ impl Awaited {
 }
 
 impl Ask {
-    pub fn new(question: Message, origin: Origin) -> (Box<Self>, Awaited) {
+    pub fn new(question: Message, origin: Origin) -> (Self, Awaited) {
         let ((reply, answer), withdrawn) = (oneshot::channel(), CancellationToken::new());
         let awaited = Awaited(answer, withdrawn.clone().drop_guard());
         (
-            Box::new(Self {
-                question,
+            Self {
+                question: question.into(),
                 origin,
                 withdrawn,
                 reply,
-            }),
+            },
             awaited,
         )
     }
@@ -129,7 +129,7 @@ impl Sink {
     }
 
     /// Hands the ask back if the call has ended.
-    pub fn ask(&self, ask: Box<Ask>) -> Result<(), Box<Ask>> {
+    pub fn ask(&self, ask: Ask) -> Result<(), Ask> {
         let mut mailbox = self.0.lock();
         if mailbox.ended {
             return Err(ask);

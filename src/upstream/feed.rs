@@ -19,7 +19,7 @@ pub(crate) trait Reader: Send + Sync {
     fn notice(&self, _origin: &Origin, _message: &Message) {}
 
     /// Hands the ask back if this reader can't put it to the client.
-    fn ask(&self, ask: Box<Ask>) -> Result<(), Box<Ask>> {
+    fn ask(&self, ask: Ask) -> Result<(), Ask> {
         Err(ask)
     }
 }
@@ -94,7 +94,7 @@ impl Feed {
             .for_each(|reader| reader.notice(origin, message));
     }
 
-    pub(super) fn ask(&self, mut ask: Box<Ask>) -> Result<(), Box<Ask>> {
+    pub(super) fn ask(&self, mut ask: Ask) -> Result<(), Ask> {
         for reader in self.readers() {
             match reader.ask(ask) {
                 Ok(()) => return Ok(()),

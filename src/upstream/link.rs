@@ -98,7 +98,7 @@ struct State {
     /// Questions being put to a client, by the server's id.
     open_asks: HashMap<Box<[u8]>, CancellationToken>,
     /// Questions that wait for a call that can carry them.
-    held_asks: Vec<Box<Ask>>,
+    held_asks: Vec<Ask>,
     /// Whose roots the server last saw.
     roots_of: Option<Arc<str>>,
     watched: HashMap<Topic, Watched>,
@@ -132,7 +132,7 @@ impl Drop for Pinned {
 
 impl Link {
     /// A link that is pinned for its opener, and yet to shake hands.
-    pub fn new(
+    pub fn pinned(
         peer: Arc<Peer>,
         transport: Box<dyn Transport>,
         client: Client,

@@ -177,7 +177,12 @@ impl Shelves {
 }
 
 /// The last value, and the refresh in progress.
-pub(super) struct Shelf<T>(Mutex<(Option<Arc<T>>, Option<Arc<Refresh<T>>>)>);
+pub(super) struct Shelf<T>(Mutex<Contents<T>>);
+
+struct Contents<T> {
+    last: Option<Arc<T>>,
+    refresh: Option<Arc<Refresh<T>>>,
+}
 
 pub(super) struct Refresh<T> {
     started: Instant,
@@ -188,27 +193,34 @@ pub(super) struct Refresh<T> {
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
-        Self(Mutex::new((None, None)))
+        Self(Mutex::new(Contents {
+            last: None,
+            refresh: None,
+        }))
     }
 }
 
 impl<T> Shelf<T> {
     pub fn last(&self) -> Option<Arc<T>> {
-        self.0.lock().0.clone()
+        self.0.lock().last.clone()
     }
 
     pub fn put(&self, value: Arc<T>) {
-        self.0.lock().0 = Some(value);
+        self.0.lock().last = Some(value);
     }
 
     fn started(&self) -> Option<Instant> {
-        self.0.lock().1.as_ref().map(|refresh| refresh.started)
+        self.0
+            .lock()
+            .refresh
+            .as_ref()
+            .map(|refresh| refresh.started)
     }
 
     /// Joins the refresh in progress. The flag says that there was none, so the caller has to
     /// run it and call `finish`.
     pub fn join(&self) -> (Arc<Refresh<T>>, bool) {
-        let refresh = &mut self.0.lock().1;
+        let refresh = &mut self.0.lock().refresh;
         let is_new = refresh.is_none();
         let new = || {
             Arc::new(Refresh {
@@ -223,8 +235,8 @@ impl<T> Shelf<T> {
     /// Returns whether a new value has arrived too late for somebody.
     pub fn finish(&self, result: Result<Arc<T>, Fault>) -> bool {
         let mut shelf = self.0.lock();
-        shelf.0 = result.as_ref().ok().cloned().or(shelf.0.take());
-        shelf.1.take().is_some_and(|refresh| {
+        shelf.last = result.as_ref().ok().cloned().or(shelf.last.take());
+        shelf.refresh.take().is_some_and(|refresh| {
             let arrived = result.is_ok();
             let _ = refresh.result.set(result);
             arrived && refresh.missed.initialized()

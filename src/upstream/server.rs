@@ -13,11 +13,11 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::subscription::Subscription;
 use self::{
     eras::Eras,
     placement::{Lease, Pool},
 };
-pub(crate) use self::{subscription::Subscription, upkeep::Report};
 use super::{
     Call, Context, Description, Embedded, Fault, Items, Origin, Owner, Profile,
     census::Census,
@@ -133,10 +133,6 @@ impl Server {
 
     pub fn name(&self) -> &Arc<str> {
         &self.peer.name
-    }
-
-    pub fn config(&self) -> &ServerConfig {
-        &self.peer.config
     }
 
     pub fn metrics(&self) -> &ServerMetrics {

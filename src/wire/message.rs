@@ -8,7 +8,6 @@ use super::{
     Document, Edits, Failure, Json, Rope, code,
     scan::{Span, SyntaxError},
 };
-use crate::config::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -33,15 +32,6 @@ pub(crate) struct Message {
 pub(crate) struct MessageLimits {
     pub bytes: usize,
     pub nesting: usize,
-}
-
-impl From<&Limits> for MessageLimits {
-    fn from(limits: &Limits) -> Self {
-        Self {
-            bytes: limits.message_bytes.0,
-            nesting: limits.nesting,
-        }
-    }
 }
 
 /// What one line, body or event holds.
@@ -72,6 +62,9 @@ impl Malformed {
         let (head, _) = text
             .split_once(r#""result""#)
             .or_else(|| text.split_once(r#""error""#))?;
+        let head = head.strip_prefix('{').filter(|head| {
+            head.contains("\"2.0\"") || !head.contains(':') || head.starts_with("\"id\"")
+        })?;
         let tail = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(48)..]);
         let tail = tail.trim_end().strip_suffix('}').unwrap_or_default();
         let tail = tail.rsplit(['}', ']']).next().unwrap_or_default();

@@ -63,7 +63,10 @@ impl Connection {
 
     /// Notices a connection that the server closed while it was idle.
     fn is_usable(&mut self) -> bool {
-        let advance = poll_fn(|context| Poll::Ready(self.advance(context)));
+        let advance = poll_fn(|context| {
+            self.advance(context);
+            Poll::Ready(())
+        });
         coop::unconstrained(advance).now_or_never();
         self.driver.is_some() && self.sender.is_ready()
     }

@@ -244,7 +244,7 @@ impl Link {
     }
 
     /// Finds a home for a question that no call can carry.
-    fn place_outside_calls(&self, mut ask: Box<Ask>, feed: Option<Arc<Feed>>, can_wait: bool) {
+    fn place_outside_calls(&self, mut ask: Ask, feed: Option<Arc<Feed>>, can_wait: bool) {
         let needs = ask.needs();
         if let Some(feed) = feed {
             match feed.ask(ask) {

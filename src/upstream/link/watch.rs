@@ -226,7 +226,9 @@ impl Link {
                     Event::Outcome(Ok(refusal))
                         if refusal.kind() == Kind::Error && first.is_some() =>
                     {
-                        return drop(first.map(|first| first.send(refusal)));
+                        return first
+                            .into_iter()
+                            .for_each(|first| drop(first.send(refusal.clone())));
                     }
                     Event::Outcome(Err(_)) if !self.closed.is_cancelled() => {
                         self.peer.health.doubt.notify_one()
