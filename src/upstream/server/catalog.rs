@@ -67,9 +67,23 @@ impl Server {
                 }
             });
         }
-        refresh
+        let described = refresh
             .wait(hurried.then(|| self.deadline(&shelves, profile)))
-            .await
+            .await;
+        described.or_else(|fault| {
+            self.stand_in(profile)
+                .and_then(|plain| plain.description.last())
+                .ok_or(fault)
+        })
+    }
+
+    /// What the gateway was told at the server's start, for a caller whose own answer is missing.
+    fn stand_in(&self, profile: &Profile) -> Option<Arc<Shelves>> {
+        self.catalog
+            .read()
+            .get(&Profile::plain())
+            .filter(|_| profile.credentials.is_none())
+            .cloned()
     }
 
     pub(super) async fn catalog_link(
@@ -92,19 +106,21 @@ impl Server {
 
     /// The newest list at hand, however old. It never waits.
     pub fn known_items(&self, placement: &Placement, kind: ListKind) -> Option<Arc<Items>> {
-        let on = |shelves: &Shelves| {
-            shelves.lists[kind as usize]
-                .last()
-                .map(|list| list.items.clone())
-        };
-        (self
-            .own_holding(placement)
-            .and_then(|held| on(&held.shelves)))
-        .or_else(|| on(self.catalog.read().get(&placement.profile)?))
-        .or_else(|| {
+        let on = |shelves: &Shelves| shelves.lists[kind as usize].last();
+        let own = self.own_holding(placement).and_then(|held| {
+            on(&held.shelves).filter(|list| {
+                held.slot
+                    .current()
+                    .is_some_and(|link| list.came_over(&link))
+            })
+        });
+        let list = own.or_else(|| on(self.catalog.read().get(&placement.profile)?));
+        let without_credentials = || {
             self.latest_items(kind)
                 .filter(|_| placement.profile.credentials.is_none())
-        })
+        };
+        list.map(|list| list.items.clone())
+            .or_else(without_credentials)
     }
 
     pub fn latest_items(&self, kind: ListKind) -> Option<Arc<Items>> {
@@ -143,7 +159,7 @@ impl Server {
             .or_else(|fault| {
                 let plain =
                     || self.catalog.read().get(&Profile::plain())?.lists[kind as usize].last();
-                let plain = || plain().filter(|_| profile.credentials.is_none());
+                let plain = || self.stand_in(profile)?.lists[kind as usize].last();
                 let refused =
                     matches!(fault, Fault::Unauthorized(_)) && profile.credentials.is_some();
                 shelves.lists[kind as usize]
