@@ -1,4 +1,4 @@
-/** @import { Server } from "./status.d.ts" */
+/** @import { Server } from "./status.js" */
 /** @typedef {{kind: string, server: string, name: string, description: string, definition: unknown}} Entry */
 
 import { counted, element, find, setText } from "./dom.js";

@@ -1,4 +1,4 @@
-/** @import { Snippet, Status } from "./status.d.ts" */
+/** @import { Snippet, Status } from "./status.js" */
 
 import { showCatalog } from "./catalog.js";
 import { counted, element, find, setText } from "./dom.js";

@@ -1,4 +1,4 @@
-/** @import { Sample } from "./status.d.ts" */
+/** @import { Sample } from "./status.js" */
 /** @typedef {(number | null)[]} Series One value for each sample, or a gap. */
 
 import { duration, figure, find, setText } from "./dom.js";

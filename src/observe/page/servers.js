@@ -1,4 +1,4 @@
-/** @import { Server } from "./status.d.ts" */
+/** @import { Server } from "./status.js" */
 
 import { duration, element, find, setText } from "./dom.js";
 

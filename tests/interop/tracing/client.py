@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
 
 from mcp import Client
@@ -30,12 +31,19 @@ def descent(trace_id: str) -> list[dict[str, str]]:
     return chain
 
 
-async def check(mode: str, arguments: dict[str, str], error: str | None) -> None:
-    async with Client(ENDPOINT, mode=mode) as client, asyncio.timeout(90):
+async def call(mode: str, arguments: dict[str, str]) -> str:
+    """Returns the id of the call's trace."""
+    async with Client(ENDPOINT, mode=mode) as client:
         with trace.get_tracer("agent").start_as_current_span("turn") as root:
             await client.call_tool("weather__forecast", arguments)
-        while len(chain := descent(f"{root.get_span_context().trace_id:032x}")) < len(CHAIN):
-            await asyncio.sleep(0.1)
+    return f"{root.get_span_context().trace_id:032x}"
+
+
+def check(mode: str, arguments: dict[str, str], error: str | None) -> None:
+    trace_id = asyncio.run(call(mode, arguments))
+    deadline = time.monotonic() + 90
+    while len(chain := descent(trace_id)) < len(CHAIN) and time.monotonic() < deadline:
+        time.sleep(0.1)
 
     assert [(span["service"], span["kind"]) for span in chain] == CHAIN, chain
     for span in chain[2:4]:
@@ -47,5 +55,5 @@ async def check(mode: str, arguments: dict[str, str], error: str | None) -> None
 
 export_as("client")
 for mode in ["legacy", "2026-07-28"]:
-    asyncio.run(check(mode, {"city": "Oslo"}, None))
-    asyncio.run(check(mode, {}, "tool_error"))
+    check(mode, {"city": "Oslo"}, None)
+    check(mode, {}, "tool_error")
