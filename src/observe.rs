@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 
 pub use self::status::{ServerState, ServerStatus, Status};
 pub(crate) use self::{
-    audit::{Audit, AuditError, AuditRecord},
+    audit::{Audit, AuditRecord},
     metrics::{Held, Metrics, Operation, ServerMetrics},
     snippets::snippets,
     traces::{Trace, Tracer},

@@ -26,7 +26,7 @@ const PATIENCE: Patience = Patience {
 
 #[derive(Debug, thiserror::Error)]
 #[error("can't append to the audit log {}: {source}; set gateway.audit.file to a file in a writable directory", file.display())]
-pub struct AuditError {
+pub(crate) struct AuditError {
     file: PathBuf,
     source: io::Error,
 }

@@ -94,7 +94,7 @@ for (const [name, values] of Object.entries({ single, replicated })) {
     await assertScraped(pod, manifests);
     assert.equal((await pod.get("mcp", "/mcp")).status, 401);
     const call = ["call", "--url", `http://${POD_IP}:8390/mcp`, "--token", secret.ci, "fixture__test_simple_text"];
-    assert.match(trunkline(...call, "--header", "Host: tools-trunkline.team.svc:8390"), /simple text/);
+    assert.match(trunkline(...call, "--header", "Host: tools-trunkline.team.svc:8390"), /Plain text/);
   });
 }
 
