@@ -74,7 +74,7 @@ function definitionOf({ description, definition }) {
  */
 function row(entry) {
   const { name, description, kind, server } = entry;
-  const parts = [element("code", "", name), element("span", "gist", description), element("span", "kind", `${server} ${kind}`)];
+  const parts = [element("code", "", name), element("span", "gist", description), element("span", "kind", `${server} · ${kind}`)];
   const details = element("details", "entry", element("summary", "", ...parts));
   details.addEventListener("toggle", () => details.append(definitionOf(entry)), { once: true });
   return details;

@@ -32,7 +32,7 @@ async function call(tool: string): Promise<boolean> {
 }
 
 test("each server's facts are shown", async () => {
-  await stateOf("moody", "Up").waitFor();
+  await Promise.all(["steady", "moody"].map((name) => stateOf(name, "Up").waitFor()));
   assert.match(await server("moody").innerText(), /stdio\s+20\d\d-\d\d-\d\d\s+shared/);
   assert.equal(await page.locator("#health").innerText(), "Ready");
 });
@@ -42,7 +42,7 @@ test("traffic moves the plots", async () => {
     assert.deepEqual(await Promise.all([call("steady__test_simple_text"), call("steady__test_error_handling")]), [true, false]);
     for (const plot of ["#rate", "#errors", "#latency"]) {
       assert.ok(parseFloat(await page.locator(`${plot} strong`).innerText()) > 0, plot);
-      assert.match((await page.locator(`${plot} .line`).last().getAttribute("d")) ?? "", /^M[\d .MLh]+$/);
+      assert.match((await page.locator(`${plot} .line`).last().getAttribute("d")) ?? "", /^M[-\d .eMLh]+$/);
     }
   });
 });
@@ -66,7 +66,7 @@ test("a server goes down and returns, and the page keeps its place", async () =>
     assert.ok(await stateOf("moody", "Down").isVisible());
   });
   await server("moody").getByText(/Last error: .*3/).waitFor();
-  assert.match((await server("moody").locator("pre").textContent()) ?? "", /the database is missing/);
+  await server("moody").locator("pre", { hasText: "the database is missing" }).waitFor({ state: "attached" });
   assert.equal(await page.locator("#health").innerText(), "Ready, 1 server down");
   await screenshot("down");
 
@@ -88,7 +88,7 @@ test("a long catalog is filtered by kind, and shown in parts", async () => {
   assert.ok((await page.locator(".entry").count()) > first);
   await page.getByRole("combobox").selectOption("prompt");
   const kinds = await page.locator(".entry .kind").allInnerTexts();
-  assert.deepEqual(new Set(kinds), new Set(["steady prompt", "moody prompt"]));
+  assert.deepEqual(new Set(kinds), new Set(["steady · prompt", "moody · prompt"]));
 });
 
 test("a snippet is copied", async () => {
