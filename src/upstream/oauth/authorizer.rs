@@ -191,12 +191,25 @@ impl Renewer {
                 _ => {}
             }
         }
-        if let Some((at, error)) = &self.failure
-            && at.elapsed() < FAILURE_LASTS
+        if let (Some(scope), Some(own)) = (&missing_scope, &self.own_tokens)
+            && scope
+                .split_whitespace()
+                .all(|scope| own.scopes.iter().any(|asked| asked == scope))
         {
-            return Err(error.clone());
+            return Err(OAuthError::Forbidden);
         }
-        let granted = self.ask_issuer(saved, missing_scope).await;
+        match &self.failure {
+            Some((at, error)) if at.elapsed() < FAILURE_LASTS => return Err(error.clone()),
+            None if self.renewals.check().is_err() => return Err(OAuthError::NewTokensRefused),
+            _ => {}
+        }
+        let granted = self
+            .ask_issuer(saved, &missing_scope.unwrap_or_default())
+            .await;
+        self.failure = granted
+            .as_ref()
+            .err()
+            .map(|error| (Instant::now(), error.clone()));
         Current::new(&granted?)
     }
 
@@ -204,37 +217,20 @@ impl Renewer {
     async fn ask_issuer(
         &mut self,
         saved: Option<Tokens>,
-        missing_scope: Option<String>,
+        more_scopes: &str,
     ) -> Result<Tokens, OAuthError> {
-        let scope = missing_scope.as_deref().unwrap_or_default();
-        let asked_before = |own: &Tokens| {
-            scope
-                .split_whitespace()
-                .all(|scope| own.scopes.iter().any(|had| had == scope))
-        };
-        if missing_scope.is_some() && self.own_tokens.as_ref().is_some_and(asked_before) {
-            return Err(OAuthError::Forbidden);
+        if self.challenge.is_none() {
+            self.challenge = self.client.challenge().await?;
         }
-        if self.renewals.check().is_err() {
-            let last = self.failure.as_ref().map(|(_, error)| error.clone());
-            return Err(last.unwrap_or(OAuthError::NewTokensRefused));
+        let (challenge, earlier) = (self.challenge.as_deref(), self.own_tokens.as_ref());
+        if let Some(saved) = saved {
+            return self.client.refresh(challenge, &saved).await;
         }
-        let challenge = self.challenge.as_deref();
-        let granted = match saved {
-            Some(saved) => self.client.refresh(challenge, &saved).await,
-            None => {
-                let granted = self
-                    .client
-                    .client_credentials(challenge, self.own_tokens.as_ref(), scope)
-                    .await;
-                granted.inspect(|tokens| self.own_tokens = Some(tokens.clone()))
-            }
-        };
-        // Discovery may fail for want of a challenge, which the next request will bring.
-        let conclusive = self.challenge.is_some() || self.current.load().header.is_some();
-        let failure = granted.as_ref().err().filter(|_| conclusive);
-        self.failure = failure.map(|error| (Instant::now(), error.clone()));
-        granted
+        let granted = self
+            .client
+            .client_credentials(challenge, earlier, more_scopes)
+            .await?;
+        Ok(self.own_tokens.insert(granted).clone())
     }
 }
 

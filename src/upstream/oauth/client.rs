@@ -1,7 +1,8 @@
 //! The gateway as one server's OAuth client: discovery, and the grants that need no person.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
+use http::{StatusCode, header};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadataResolution, ClientCredentialsConfig,
     CredentialStore, InMemoryCredentialStore, OAuthClientConfig, StoredCredentials,
@@ -17,9 +18,11 @@ use super::{
 };
 use crate::config::OAuthClient;
 
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+
 pub(crate) struct Client {
     pub(super) server: String,
-    pub(super) url: String,
+    url: String,
     pub(super) config: OAuthClient,
     pub(super) file: TokenFile,
 }
@@ -60,6 +63,22 @@ impl Client {
         let url = Url::parse(&self.url).map_err(AuthError::from)?;
         let bare = format!("{}{}", url.origin().ascii_serialization(), url.path());
         Ok(Url::parse(&bare).map_err(AuthError::from)?)
+    }
+
+    /// What the server says to a request with no token, if it is a 401. The request is a list,
+    /// since some servers let the handshake through.
+    pub(super) async fn challenge(&self) -> Result<Option<String>, AuthError> {
+        let request = reqwest::Client::builder()
+            .timeout(PROBE_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?
+            .post(&self.url)
+            .header(header::ACCEPT, "application/json, text/event-stream")
+            .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"}));
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        let values = response.headers().get_all(header::WWW_AUTHENTICATE).iter();
+        let values: Vec<_> = values.filter_map(|value| value.to_str().ok()).collect();
+        Ok((response.status() == StatusCode::UNAUTHORIZED).then(|| values.join(", ")))
     }
 
     pub(super) async fn discover(&self, challenge: Option<&str>) -> Result<Issuer, OAuthError> {

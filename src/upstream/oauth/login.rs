@@ -6,9 +6,8 @@ use axum::{
     Router,
     extract::{Query, State},
 };
-use http::{StatusCode, header};
+use http::StatusCode;
 use rmcp::transport::auth::{AuthError, OAuthClientConfig};
-use serde_json::json;
 use tokio::{net::TcpListener, sync::mpsc};
 use url::Url;
 
@@ -20,7 +19,6 @@ use super::{
 };
 use crate::config::Grant;
 
-const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the browser has to take its page before the listener closes.
 const LINGER: Duration = Duration::from_secs(1);
 const OFFLINE_ACCESS: &str = "offline_access";
@@ -46,7 +44,7 @@ impl Login {
             ));
         }
         let earlier = client.file.load().await?;
-        let challenge = challenge(&client.url).await?;
+        let challenge = client.challenge().await?;
         let mut issuer = client.discover(challenge.as_deref()).await?;
         client.check_binding(&issuer, earlier.as_ref())?;
         let metadata = &issuer.found.metadata;
@@ -123,22 +121,6 @@ impl Login {
         self.client.file.save(Some(tokens)).await?;
         Ok(scopes)
     }
-}
-
-/// What the server says to a request with no token, if it is a 401. The request is a list, since
-/// some servers let the handshake through.
-async fn challenge(url: &str) -> Result<Option<String>, AuthError> {
-    let request = reqwest::Client::builder()
-        .timeout(PROBE_TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none())
-        .build()?
-        .post(url)
-        .header(header::ACCEPT, "application/json, text/event-stream")
-        .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"}));
-    let response = request.send().await.map_err(reqwest::Error::without_url)?;
-    let values = response.headers().get_all(header::WWW_AUTHENTICATE).iter();
-    let values: Vec<_> = values.filter_map(|value| value.to_str().ok()).collect();
-    Ok((response.status() == StatusCode::UNAUTHORIZED).then(|| values.join(", ")))
 }
 
 /// Gets a client id in the specification's order of preference. Returns a secret that came with it.
