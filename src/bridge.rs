@@ -153,13 +153,10 @@ impl Bridge {
             }
             _ => {}
         }
-        if method == Method::ReadDirectory {
-            destination.filter_directory(&mut answer);
-        }
-        destination.qualify(method, &mut answer);
+        destination.present(method, &mut answer);
         let era = answer.era();
         if era == Era::Legacy && revision.era() == Era::Modern {
-            revise::ask_for_urls(&mut answer.message, &call.client, asked.is_some())?;
+            revise::ask_for_urls(&mut answer.message, call)?;
         }
         if revision.era() == Era::Modern {
             revise::identify(&mut answer, caller.endpoint.is_transparent());

@@ -83,6 +83,10 @@ pub(crate) struct Entrance {
     pub is_tls: bool,
 }
 
+/// The path under which an embedding application has nested the gateway, as a request extension.
+#[derive(Clone)]
+pub(crate) struct Mount(pub Box<str>);
+
 impl Front {
     pub fn new(bridge: Arc<Bridge>, settings: Settings) -> Self {
         let registry = Registry::new(bridge.router.context.clone());
@@ -94,6 +98,15 @@ impl Front {
             closing,
             connections: TaskTracker::new(),
         }
+    }
+
+    /// Ends what has expired. Called every second.
+    pub fn sweep(&self) {
+        let authenticator = self.settings.load().authenticator.clone();
+        // A token's session outlives the token, since the client will come back with a new one.
+        self.registry
+            .sweep(|principal| principal.key.is_some() && !authenticator.still_admits(principal));
+        self.bridge.sweep();
     }
 
     fn router(&self) -> &Arc<Router> {

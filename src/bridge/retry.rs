@@ -74,6 +74,7 @@ pub(super) async fn run(
         } else {
             return Ok(answer);
         }
+        call.sink.begin_round();
         answer = destination
             .send(call, Affinity::Prefer(answer.origin().link))
             .await?;
@@ -121,7 +122,7 @@ pub(super) async fn ask_client(
         );
         let needs = Abilities::needed_for(&question)
             .ok_or_else(|| failed("refused", "it asks an unknown kind of question"))?;
-        if !call.client.capabilities.abilities.contains(needs) {
+        if !call.client.capabilities.abilities.covers(needs) {
             tracing::warn!(%server, "it asked for {}, which this client can't be asked", question.method());
             return Err(missing_capability(needs, &question.method()));
         }

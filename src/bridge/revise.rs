@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::missing_capability;
 use crate::{
-    upstream::{Answer, Client},
+    upstream::{Answer, Call},
     wire::{
-        Abilities, Edits, Era, Failure, IDENTITY, Json, Kind, Message, Method, Outcome, Revision,
-        code, meta, quote,
+        Abilities, Edits, Era, Failure, Field, IDENTITY, Json, Kind, Message, Method, Outcome,
+        Revision, code, meta, quote,
     },
 };
 
@@ -43,9 +43,9 @@ fn revise_error(response: &mut Message, method: Method, from: Option<Era>, to: E
             code::RESOURCE_NOT_FOUND
         }
         // These would be about the gateway's request, and not the client's.
-        (Some(code::HEADER_MISMATCH | code::UNSUPPORTED_VERSION), Era::Legacy) => {
-            code::INTERNAL_ERROR
-        }
+        (Some(code::HEADER_MISMATCH | code::UNSUPPORTED_VERSION), _) => code::INTERNAL_ERROR,
+        // The modern era reserves these, so a legacy server means something else by them.
+        (Some(-32099..=-32023), Era::Modern) if from == Some(Era::Legacy) => code::INTERNAL_ERROR,
         _ => return,
     };
     let (error, edits) = response.edit();
@@ -193,13 +193,23 @@ pub(super) fn input_request(key: &str, method: &str, params: Json) -> String {
 }
 
 /// Turns a legacy server's "visit these URLs, then call again" into the modern way of saying so.
-pub(super) fn ask_for_urls(
-    response: &mut Message,
-    client: &Client,
-    can_ask: bool,
-) -> Result<(), Failure> {
+pub(super) fn ask_for_urls(response: &mut Message, call: &Call) -> Result<(), Failure> {
     if response.error_code() != Some(code::URL_ELICITATION_REQUIRED) {
         return Ok(());
+    }
+    let answers = call
+        .request
+        .get(Field::InputResponses)
+        .into_iter()
+        .flat_map(Json::members);
+    if answers
+        .filter_map(|answer| answer.value.get("action"))
+        .any(|action| !action.is("accept"))
+    {
+        return Err(Failure::internal(
+            "refused",
+            "The server needs a visit to its URL, which was declined",
+        ));
     }
     let elicitations = response
         .body()
@@ -210,7 +220,10 @@ pub(super) fn ask_for_urls(
         |(number, params)| input_request(&format!("url-{number}"), "elicitation/create", params);
     let requests: Vec<_> = (1..).zip(elicitations).map(request).collect();
     let needs = Abilities::ELICITATION | Abilities::ELICITATION_URL;
-    if requests.is_empty() || !can_ask || !client.capabilities.abilities.contains(needs) {
+    if requests.is_empty()
+        || !call.request.method.can_ask()
+        || !call.client.capabilities.abilities.covers(needs)
+    {
         return Err(missing_capability(needs, "URL elicitation"));
     }
     *response = Message::result(format!(

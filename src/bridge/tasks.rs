@@ -27,7 +27,7 @@ pub(super) fn seal_ids(router: &Router, caller: &Caller, call: &Call, answer: &m
     } else {
         result.get("task").filter(|_| is_legacy_task)
     };
-    created.inspect(|task| answer.hold_task(*task, &caller.owner));
+    created.inspect(|task| answer.hold_task(*task, &caller.owner, call));
 
     let (result, edits) = answer.message.edit();
     let holders = [

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 use http_body_util::BodyExt;
 
 use super::{
-    Entrance, Front, Settings, guard,
+    Entrance, Front, Mount, Settings, guard,
     reply::{self, Response},
     session::Sender,
 };
@@ -92,11 +92,15 @@ fn host_of<B>(request: &Request<B>) -> &str {
 }
 
 impl Settings {
-    fn base_url(&self, host: &str, entrance: Entrance) -> String {
+    fn base_url<B>(&self, request: &Request<B>, entrance: Entrance) -> String {
+        let (host, mount) = (
+            host_of(request),
+            request.extensions().get().map_or("", |Mount(path)| path),
+        );
         let scheme = if entrance.is_tls { "https" } else { "http" };
         self.public_url
             .clone()
-            .unwrap_or_else(|| format!("{scheme}://{host}"))
+            .unwrap_or_else(|| format!("{scheme}://{host}{mount}"))
     }
 }
 
@@ -143,7 +147,7 @@ impl Front {
             Ok(principal) => principal,
             Err(denied) => {
                 let request = Request::from_parts(head, ());
-                let base = settings.base_url(host_of(&request), entrance);
+                let base = settings.base_url(&request, entrance);
                 let challenge =
                     settings
                         .authenticator
@@ -183,7 +187,11 @@ impl Front {
             (Door::Streamable, Method::GET) => return self.get(&visit),
             (Door::Streamable, Method::DELETE) => return self.delete(&visit),
             (Door::Sse, Method::GET) => {
-                return self.open_sse(&visit, settings.public_url.as_deref());
+                return self.open_sse(
+                    &visit,
+                    settings.public_url.as_deref(),
+                    head.extensions.get(),
+                );
             }
             (Door::Streamable, _) => "GET, POST, DELETE",
             (Door::Sse, _) => "GET",
@@ -270,7 +278,7 @@ fn metadata<B>(
 ) -> Response {
     let mut response = match settings
         .authenticator
-        .metadata(&settings.base_url(host_of(request), entrance), resource)
+        .metadata(&settings.base_url(request, entrance), resource)
     {
         Some(_) if request.method() == Method::OPTIONS => reply::empty(StatusCode::NO_CONTENT),
         Some(document) => reply::json(StatusCode::OK, document.to_string().into()),

@@ -99,13 +99,12 @@ impl Registry {
             .clone())
     }
 
-    /// Ends what has been idle too long. Called every second.
-    pub fn sweep(&self) {
+    /// Ends what has been idle too long, and the sessions of principals that are `revoked`.
+    pub(super) fn sweep(&self, revoked: impl Fn(&Principal) -> bool) {
         let lifetimes = self.context.sessions;
-        let idle = self
-            .sessions
-            .iter()
-            .filter(|session| session.sweep() > lifetimes.idle_timeout.0);
+        let idle = self.sessions.iter().filter(|session| {
+            session.sweep() > lifetimes.idle_timeout.0 || revoked(&session.principal())
+        });
         let idle: Vec<_> = idle.map(|session| session.clone()).collect();
         idle.iter().for_each(|session| self.end(session));
         let grace = if self.owners.len() * 2 > self.context.limits.sessions {

@@ -124,11 +124,13 @@ impl Session {
         }
     }
 
-    fn own_caller(&self) -> Caller {
-        self.caller(Sender {
+    /// A reload may have taken away a server to which the session still has a link.
+    fn sees(&self, server: &str) -> bool {
+        let caller = self.caller(Sender {
             principal: self.principal(),
             headers: None,
-        })
+        });
+        self.front.router().reach(&caller).sees(server)
     }
 
     /// Takes one message from the client. A request, or a refusal, gives an exchange.
@@ -271,7 +273,7 @@ impl Session {
 
 impl Reader for Session {
     fn list_changed(&self, server: &str, kind: ListKind) {
-        if server.is_empty() || self.front.router().reach(&self.own_caller()).sees(server) {
+        if server.is_empty() || self.sees(server) {
             let unread = &mut self.state.lock().unread_changes;
             if !self.main.has_unsent() {
                 *unread = [false; 3];
@@ -287,7 +289,8 @@ impl Reader for Session {
         let level = (message.method() == notice::LOG)
             .then(|| Level::read(message.body().get("level")).unwrap_or(Level::DEBUG));
         let least = self.client().and_then(|client| client.level);
-        if level.zip(least).is_none_or(|(level, least)| level >= least) {
+        if level.zip(least).is_none_or(|(level, least)| level >= least) && self.sees(&origin.server)
+        {
             let mut message = message.clone();
             self.front
                 .router()
@@ -298,12 +301,15 @@ impl Reader for Session {
 
     /// Uses any open stream, or else waits for the next.
     fn ask(&self, mut ask: Ask) -> Result<(), Ask> {
+        if !self.sees(&ask.origin.server) {
+            return Err(ask);
+        }
         let mut state = self.state.lock();
         let declared = state
             .client
             .as_ref()
             .map_or(Abilities::empty(), |client| client.capabilities.abilities);
-        if ask.needs().is_some_and(|needs| !declared.contains(needs)) {
+        if ask.needs().is_some_and(|needs| !declared.covers(needs)) {
             return Err(ask);
         }
         if self.main.has_reader() {

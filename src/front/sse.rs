@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use super::{
-    Front,
+    Front, Mount,
     exchange::pump,
     http::Visit,
     reply::{self, Response},
@@ -25,7 +25,12 @@ impl Drop for EndsWithStream {
 }
 
 impl Front {
-    pub(super) fn open_sse(self: &Arc<Self>, visit: &Visit, public_url: Option<&str>) -> Response {
+    pub(super) fn open_sse(
+        self: &Arc<Self>,
+        visit: &Visit,
+        public_url: Option<&str>,
+        mount: Option<&Mount>,
+    ) -> Response {
         let session = match self.new_session(visit, SessionKind::Sse) {
             Ok(session) => session,
             Err(refusal) => return *refusal,
@@ -35,7 +40,10 @@ impl Front {
         let public = public_url.and_then(|url| url::Url::parse(url).ok());
         let prefix = public
             .as_ref()
-            .map_or("", |url| url.path().trim_end_matches('/'));
+            .map(url::Url::path)
+            .or(mount.map(|mount| &*mount.0))
+            .unwrap_or_default()
+            .trim_end_matches('/');
         let (base, _) = visit
             .uri
             .path()

@@ -118,14 +118,12 @@ impl Stream {
 
     /// An event with no message, whose id lets the client resume from the very start.
     pub fn priming_event(&self) -> Rope {
-        let state = self.state.lock();
-        let before_unsent = state
-            .unsent
-            .queue
-            .front()
-            .map_or(state.last_number, |entry| entry.0 - 1);
+        let mut state = self.state.lock();
         match &self.framing {
-            Framing::Resumable(name) => format!("id: {name}-{before_unsent}\ndata: \n\n").into(),
+            Framing::Resumable(name) if state.unsent.queue.is_empty() => {
+                state.last_number += 1;
+                format!("id: {name}-{}\ndata: \n\n", state.last_number).into()
+            }
             _ => Rope::default(),
         }
     }

@@ -148,9 +148,7 @@ pub(super) async fn keep_house(gateway: Weak<Inner>) {
         let Some(gateway) = gateway.upgrade().map(Gateway) else {
             return;
         };
-        let front = &gateway.0.front;
-        front.registry.sweep();
-        front.bridge.sweep();
+        gateway.0.front.sweep();
         gateway.servers().iter().for_each(|server| server.sweep());
         gateway
             .0

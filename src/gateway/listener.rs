@@ -2,11 +2,29 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
+use axum::{
+    RequestExt,
+    body::Body,
+    extract::{NestedPath, Request},
+    routing::any,
+};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 
 use super::{Error, Gateway};
-use crate::front::{Entrance, Front, tls_acceptor};
+use crate::front::{Entrance, Front, Mount, tls_acceptor};
+
+const ROUTES: [&str; 9] = [
+    "/mcp",
+    "/mcp/",
+    "/sse",
+    "/sse/",
+    "/messages",
+    "/servers/{*rest}",
+    "/profiles/{*rest}",
+    "/.well-known/oauth-protected-resource",
+    "/.well-known/oauth-protected-resource/{*rest}",
+];
 
 /// Room for a burst of clients that all reconnect at once.
 const BACKLOG: u32 = 4096;
@@ -74,14 +92,23 @@ impl Gateway {
             is_tls: false,
         };
         let gateway = self.clone();
-        axum::Router::new().fallback(move |request: axum::extract::Request| async move {
+        let handler = any(move |mut request: Request| async move {
+            let nested = request.extract_parts::<NestedPath>().await;
+            if let Ok(prefix) = nested {
+                request
+                    .extensions_mut()
+                    .insert(Mount(prefix.as_str().into()));
+            }
             gateway
                 .0
                 .front
                 .clone()
                 .handle(request, entrance)
                 .await
-                .map(axum::body::Body::new)
+                .map(Body::new)
+        });
+        ROUTES.iter().fold(axum::Router::new(), |router, path| {
+            router.route(path, handler.clone())
         })
     }
 }

@@ -12,7 +12,9 @@ use super::{
 use crate::{
     observe::Operation,
     upstream::{Affinity, Answer, Call, Placement},
-    wire::{Edits, Era, Failure, Field, Json, Kind, ListKind, Method, code, headers, quote},
+    wire::{
+        Edits, Era, Failure, Field, Json, Kind, ListKind, Message, Method, code, headers, quote,
+    },
 };
 
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub(crate) struct Destination {
     pub(super) entry: Option<Arc<Entry>>,
     /// The caller gave the server's own URI, and expects it back.
     pub(super) asked_bare: bool,
+    /// Not every caller would get the same answer, so no shared cache may keep it.
+    pub(super) is_private: bool,
     transparent: bool,
 }
 
@@ -39,6 +43,7 @@ impl Destination {
             affinity: Affinity::None,
             entry,
             asked_bare: false,
+            is_private: false,
             transparent,
         }
     }
@@ -173,8 +178,26 @@ impl Destination {
         answer.map_err(|fault| self.backend.failure(&fault))
     }
 
-    /// Qualifies the URIs in the server's response to `method`.
-    pub fn qualify(&self, method: Method, answer: &mut Answer) {
+    /// Puts the server's response to `method` into the endpoint's terms.
+    pub fn present(&self, method: Method, answer: &mut Answer) {
+        if method == Method::ReadDirectory {
+            self.filter_directory(answer);
+        }
+        // A merged endpoint offers completion if any of its servers does.
+        if method == Method::Complete
+            && !self.transparent
+            && answer.message.error_code() == Some(code::METHOD_NOT_FOUND)
+        {
+            answer.message = Message::result(r#"{"completion":{"values":[]}}"#);
+        }
+        let (result, edits) = answer.message.edit();
+        if let Some(scope) = self.is_private.then(|| result.get("cacheScope")).flatten() {
+            edits.replace(scope, "\"private\"");
+        }
+        self.qualify(method, answer);
+    }
+
+    fn qualify(&self, method: Method, answer: &mut Answer) {
         let Some(mark) = self.mark().filter(|_| !self.asked_bare) else {
             return;
         };
@@ -215,7 +238,7 @@ impl Destination {
     }
 
     /// Leaves out of a directory what the server's filters hide.
-    pub fn filter_directory(&self, answer: &mut Answer) {
+    fn filter_directory(&self, answer: &mut Answer) {
         let (result, edits) = answer.message.edit();
         if let Some(resources) = result
             .get("resources")
@@ -267,6 +290,7 @@ fn fix_arguments(entry: &Entry, call: &mut Call, caller: &Caller) -> Result<(), 
     let mut members = Vec::new();
     for (name, source) in &entry.fixed {
         let value = match source {
+            Fixed::Absent => continue,
             Fixed::Json(value) => value.clone(),
             Fixed::Claim(claim) => caller
                 .principal
@@ -281,6 +305,8 @@ fn fix_arguments(entry: &Entry, call: &mut Call, caller: &Caller) -> Result<(), 
         };
         members.push(format!("{}:{value}", quote(name)));
     }
-    edits.add_within(params, "arguments", &[members.join(",").as_bytes()]);
+    if !members.is_empty() {
+        edits.add_within(params, "arguments", &[members.join(",").as_bytes()]);
+    }
     Ok(())
 }

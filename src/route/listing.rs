@@ -30,6 +30,7 @@ struct View {
     key: ViewKey,
     /// Holds on to the tables, so that their addresses in the key stay theirs.
     tables: Vec<Arc<Table>>,
+    /// The definitions that a search may return.
     definitions: Vec<Bytes>,
     response: Message,
     index: OnceCell<Index>,
@@ -102,7 +103,7 @@ impl Reach<'_> {
             let is_private = |(backend, list): &Part| {
                 list.as_ref().is_ok_and(|list| list.is_private)
                     || self.is_restricted(backend, kind)
-                    || backend.config.forward != Default::default()
+                    || self.varies_by_caller(backend)
             };
             let is_private = !self.topology.rules.is_empty() || parts.iter().any(is_private);
             let millis = remaining.min().unwrap_or_default().as_millis();
@@ -201,6 +202,11 @@ impl Reach<'_> {
             _ => definitions.iter().map(|text| &text[..]).collect(),
         };
         let response = Message::result(list_object(key.kind, &items));
+        let for_models = definitions
+            .into_iter()
+            .zip(&shown)
+            .filter(|(_, (_, entry))| !entry.app_only);
+        let definitions = for_models.map(|(definition, _)| definition).collect();
         let tables = tables.iter().map(|(_, table)| table.clone()).collect();
         View {
             key,

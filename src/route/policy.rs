@@ -125,7 +125,9 @@ impl Filter {
         let denied = [uri, &decoded, &parsed, &plain, plain.trim_end_matches('/')]
             .iter()
             .any(|form| self.deny.matches(form));
-        !climbs && !denied && (self.permits(uri) || self.permits(&decoded))
+        // URL parsers drop tabs and line breaks, which would join what was judged apart.
+        let is_disguised = decoded.contains(char::is_control);
+        !climbs && !is_disguised && !denied && (self.permits(uri) || self.permits(&decoded))
     }
 }
 

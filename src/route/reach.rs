@@ -118,6 +118,10 @@ impl Reach<'_> {
         self.has_all_of(backend) && backend.offers(ListKind::Resources, original)
     }
 
+    pub(super) fn varies_by_caller(&self, backend: &Backend) -> bool {
+        !self.topology.rules.is_empty() || backend.config.forward != Default::default()
+    }
+
     /// Whether anything of this kind could be hidden from the caller.
     pub(super) fn is_restricted(&self, backend: &Backend, kind: ListKind) -> bool {
         let by_profile = kind == ListKind::Tools

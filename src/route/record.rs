@@ -70,6 +70,11 @@ impl<'a> Record<'a> {
         self.operation = Some(destination.operation(self.method));
         if let Some(audited) = &mut self.audited {
             audited.server = Some(server.clone());
+            audited.name = call
+                .target
+                .as_deref()
+                .map(str::to_owned)
+                .or(audited.name.take());
         }
         let tracer = &self.router.context.observer.tracer;
         if !tracer.is_enabled() {

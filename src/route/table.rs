@@ -37,6 +37,8 @@ pub(super) struct Entry {
     pub fixed: Vec<(String, Fixed)>,
     /// A legacy server runs it only as a task.
     pub task_only: bool,
+    /// It is for an MCP App's page, and hosts hide it from the model.
+    pub app_only: bool,
     /// Its definition has members that some revision can't take.
     pub varies_by_revision: bool,
     pub operation: OnceLock<Arc<Operation>>,
@@ -46,6 +48,8 @@ pub(super) struct Entry {
 pub(super) enum Fixed {
     Json(String),
     Claim(String),
+    /// The schema has no room for it, so it is only kept from the caller.
+    Absent,
 }
 
 impl Table {
@@ -177,6 +181,9 @@ impl Entry {
             task_only: item
                 .path(&["execution", "taskSupport"])
                 .is_some_and(|support| support.is("required")),
+            app_only: item
+                .path(&["_meta", "ui", "visibility"])
+                .is_some_and(|to| to.is_array() && !to.elements().any(|one| one.is("model"))),
             varies_by_revision: is_tool
                 && (item.get("execution").is_some() || !has_object_output(item)),
             definition: edits.apply(item),
@@ -208,7 +215,7 @@ pub(super) fn qualify_meta(mark: &Mark, holder: Json, edits: &mut Edits) {
     });
 }
 
-/// A tool's own fixed arguments, and those for every tool that its schema doesn't forbid.
+/// A tool's own fixed arguments, and those for every tool.
 fn fixed_arguments(
     all: Option<&ToolOverride>,
     own: Option<&ToolOverride>,
@@ -230,9 +237,10 @@ fn fixed_arguments(
     };
     let at = |path: &[&str]| schema?.path(path);
     let is_closed = at(&["additionalProperties"]).is_some_and(|more| more.raw() == b"false");
-    let general = of(all)
-        .into_iter()
-        .filter(|(name, _)| !is_closed || at(&["properties", name]).is_some());
+    let general = of(all).into_iter().map(|(name, value)| {
+        let fits = !is_closed || at(&["properties", &name]).is_some();
+        (name, if fits { value } else { Fixed::Absent })
+    });
     general
         .chain(of(own))
         .collect::<std::collections::BTreeMap<_, _>>()

@@ -101,6 +101,15 @@ struct Mailbox {
     ended: bool,
     last_progress: Option<Instant>,
     open_asks: usize,
+    scale: Scale,
+}
+
+/// Keeps progress rising across the rounds of a call, each of which may count from the start.
+#[derive(Default)]
+struct Scale {
+    highest: Option<f64>,
+    offset: f64,
+    is_new_round: bool,
 }
 
 impl Mailbox {
@@ -126,6 +135,40 @@ impl Sink {
             mailbox.queue.push_back(Event::Notice(message));
             mailbox.wake();
         }
+    }
+
+    pub fn begin_round(&self) {
+        self.0.lock().scale.is_new_round = true;
+    }
+
+    pub(super) fn progress(&self, mut message: Message) {
+        let (params, edits) = message.edit();
+        let number = |key| {
+            params
+                .get(key)?
+                .text()
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.abs() < 1e300)
+        };
+        if let Some(progress) = number("progress") {
+            let scale = &mut self.0.lock().scale;
+            if mem::take(&mut scale.is_new_round) {
+                scale.offset = scale
+                    .highest
+                    .filter(|highest| progress <= *highest)
+                    .map_or(0.0, |highest| highest - progress + 1.0);
+            }
+            scale.highest = Some(progress + scale.offset);
+            for key in ["progress", "total"]
+                .into_iter()
+                .filter(|_| scale.offset != 0.0)
+            {
+                number(key)
+                    .inspect(|number| edits.set(params, key, (number + scale.offset).to_string()));
+            }
+        }
+        self.notice(message);
     }
 
     /// Hands the ask back if the call has ended.

@@ -49,6 +49,15 @@ impl Fault {
         }
     }
 
+    /// The fault as it concerns a call that was waiting for the failed request, and wasn't sent.
+    pub fn before_the_call(self) -> Self {
+        if self.may_have_run() {
+            Self::Unreachable(self.to_string())
+        } else {
+            self
+        }
+    }
+
     /// Whether the request provably did not start, and would fare better on a new link.
     pub(super) fn wants_new_link(&self) -> bool {
         matches!(self, Self::Forgotten | Self::Closed(_))

@@ -96,7 +96,7 @@ impl List {
             }
             let cursor = result
                 .get("nextCursor")
-                .filter(|cursor| cursor.is_string() && !cursor.is(""));
+                .filter(|cursor| cursor.is_string() && (link.era == Era::Modern || !cursor.is("")));
             let cursor = cursor.filter(|cursor| cursors.insert(cursor.text().to_owned()));
             params = cursor.map(|cursor| format!(r#"{{"cursor":{}}}"#, cursor.text()));
         }

@@ -194,7 +194,9 @@ impl Life {
                 let status =
                     status.map_or_else(|error| error.to_string(), |status| status.to_string());
                 let last_words = Vec::from(self.last_words.lock().clone()).join(" | ");
-                tracing::warn!(server = %peer.name, last_stderr = last_words, "a process exited ({status})");
+                if !self.stop.is_cancelled() {
+                    tracing::warn!(server = %peer.name, last_stderr = last_words, "a process exited ({status})");
+                }
                 let _ = self.exit.set(format!("its process exited ({status})"));
             }
             None if self.in_service.load(Relaxed) => {

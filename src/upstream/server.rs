@@ -2,7 +2,9 @@
 
 mod catalog;
 mod eras;
+mod opening;
 mod placement;
+mod pool;
 mod subscription;
 mod upkeep;
 
@@ -14,10 +16,7 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::subscription::Subscription;
-use self::{
-    eras::Eras,
-    placement::{Lease, Pool},
-};
+use self::{eras::Eras, placement::Lease, pool::Pool};
 use super::{
     Call, Context, Description, Embedded, Fault, Items, Origin, Owner, Profile,
     census::Census,
@@ -27,11 +26,12 @@ use super::{
     owner::Holding,
     peer::Peer,
     slot::Slot,
+    transport::UpstreamId,
 };
 use crate::{
     config::{OnReset, ServerConfig},
     observe::ServerMetrics,
-    wire::{Era, Json, ListKind, Message, Method},
+    wire::{Era, Field, Json, ListKind, Message, Method, code},
 };
 
 pub(crate) struct Server {
@@ -95,9 +95,18 @@ impl Answer {
     }
 
     /// Keeps the link open for a task that the response created.
-    pub fn hold_task(&self, task: Json, owner: &Owner) {
+    pub fn hold_task(&self, task: Json, owner: &Owner, call: &Call) {
         if self.link.is_stateful() {
-            self.link.hold_task(task, &owner.feed);
+            let token = call
+                .request
+                .get(Field::ProgressToken)
+                .filter(|_| self.era() == Era::Legacy);
+            let token = token.map(|token| token.raw().to_vec().into());
+            self.link.hold_task(
+                task,
+                &owner.feed,
+                self.message.id().and_then(UpstreamId::read).zip(token),
+            );
         }
     }
 }
@@ -164,7 +173,12 @@ impl Server {
                 .filter(|_| runs_tool)
                 .map(|held| held.ran_on.lock().replace(Arc::clone(&link)));
             let fault = match link.call(call).await {
-                Ok(message) => return Ok(Answer { message, link }),
+                Ok(message) => {
+                    if message.error_code() == Some(code::HEADER_MISMATCH) {
+                        self.relist_tools(&link, placement);
+                    }
+                    return Ok(Answer { message, link });
+                }
                 Err(fault) => fault,
             };
             drop(turn);
@@ -175,6 +189,18 @@ impl Server {
                 return Err(self.account_for(fault, &link, holding.as_deref(), placement));
             }
         }
+    }
+
+    /// Headers are made from a tool's schema, so a refusal of them means that it has changed.
+    fn relist_tools(self: &Arc<Self>, link: &Link, placement: &Placement) {
+        link.list_changed(ListKind::Tools);
+        let (server, placement) = (self.clone(), placement.clone());
+        tokio::spawn(async move {
+            server
+                .list(&placement, ListKind::Tools, true)
+                .await
+                .map(drop)
+        });
     }
 
     /// Draws the consequences of a failed call.

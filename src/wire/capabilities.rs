@@ -68,15 +68,29 @@ impl Abilities {
     pub fn needed_for(question: &Message) -> Option<Self> {
         let method = question.method();
         let kind = ASKS.iter().find(|ask| ask.1 == method)?.2;
-        let by_url = question
-            .body()
-            .get("mode")
-            .is_some_and(|mode| mode.is("url"));
-        Some(if kind == Self::ELICITATION && by_url {
-            kind | Self::ELICITATION_URL
+        let has = |key| question.body().get(key).filter(|value| !value.is_null());
+        Some(
+            kind | match kind {
+                Self::ELICITATION if has("mode").is_some_and(|mode| mode.is("url")) => {
+                    Self::ELICITATION_URL
+                }
+                Self::ELICITATION => Self::ELICITATION_FORM,
+                Self::SAMPLING if has("tools").or(has("toolChoice")).is_some() => {
+                    Self::SAMPLING_TOOLS
+                }
+                _ => Self::empty(),
+            },
+        )
+    }
+
+    /// Elicitation that names no mode means forms.
+    pub fn covers(self, needs: Self) -> bool {
+        let implied = if self.contains(Self::ELICITATION_URL) {
+            Self::empty()
         } else {
-            kind
-        })
+            Self::ELICITATION_FORM
+        };
+        (self | implied).contains(needs)
     }
 }
 

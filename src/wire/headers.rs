@@ -144,12 +144,11 @@ fn annotated(
     let header = (name.as_str().filter(|name| !name.is_empty()))
         .and_then(|name| HeaderName::try_from(format!("{PARAM_PREFIX}{name}")).ok())
         .ok_or(InvalidMirror("is not a header name"))?;
-    let primitive = |kind: Json| {
-        ["string", "integer", "boolean", "null"]
-            .iter()
-            .any(|k| kind.is(k))
+    let primitive = |kind: Json| ["string", "integer", "boolean"].iter().any(|k| kind.is(k));
+    let typed = |kind: Json| {
+        let nullable = || kind.elements().all(|one| primitive(one) || one.is("null"));
+        primitive(kind) || kind.elements().any(primitive) && nullable()
     };
-    let typed = |kind: Json| primitive(kind) || kind.is_array() && kind.elements().all(primitive);
     if !schema.get("type").is_some_and(typed) {
         return Err(InvalidMirror("is not on a string, integer or boolean"));
     }

@@ -119,7 +119,14 @@ impl Message {
     fn from_document(document: Document) -> Result<Self, Malformed> {
         let root = document.root();
         let refuse = |cause: &dyn Display| {
-            let id = root.pick(["id"]).ok().and_then(|[id]| id);
+            // A response's id is from the other side's numbering.
+            let is_response =
+                root.get("method").is_none() && root.get("result").or(root.get("error")).is_some();
+            let id = root
+                .pick(["id"])
+                .ok()
+                .and_then(|[id]| id)
+                .filter(|_| !is_response);
             Malformed::new(id, Failure::invalid_request(cause))
         };
         let [version, id, method, params, result, error] = root

@@ -28,6 +28,7 @@ pub(super) struct Pending {
     pub token: Option<Bytes>,
     pub log_threshold: Option<Level>,
     pub asks: Asks,
+    pub method: Method,
     /// The task that the request is about.
     pub task: Option<Arc<str>>,
 }
@@ -59,8 +60,8 @@ impl Asks {
     pub fn carry(self, needs: Option<Abilities>) -> bool {
         match self {
             Self::None => false,
-            Self::AlsoUnknown(abilities) => needs.is_none_or(|needs| abilities.contains(needs)),
-            Self::Only(abilities) => needs.is_some_and(|needs| abilities.contains(needs)),
+            Self::AlsoUnknown(abilities) => needs.is_none_or(|needs| abilities.covers(needs)),
+            Self::Only(abilities) => needs.is_some_and(|needs| abilities.covers(needs)),
         }
     }
 }
@@ -205,6 +206,7 @@ impl Link {
                 .log_threshold()
                 .filter(|_| !matches!(call.request.method, Method::List(_))),
             asks: Asks::of(call),
+            method: call.request.method,
             task: call
                 .target
                 .clone()

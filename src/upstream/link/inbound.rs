@@ -12,7 +12,7 @@ use crate::{
         peer::Peer,
         transport::{Receiver, UpstreamId},
     },
-    wire::{Abilities, Era, Failure, Json, Kind, Level, ListKind, Message, code, meta, notice},
+    wire::{Abilities, Era, Failure, Kind, Level, ListKind, Message, Method, code, meta, notice},
 };
 
 /// The most unanswered questions from one link, beyond one for each call in flight.
@@ -25,7 +25,9 @@ impl Receiver for Link {
 
     fn receive(&self, message: Message, via: Option<UpstreamId>) {
         match message.kind() {
-            Kind::Result | Kind::Error => self.complete(message.id(), || message.clone()),
+            Kind::Result | Kind::Error => {
+                self.complete(message.id().and_then(UpstreamId::read), message)
+            }
             Kind::Notification => self.notified(message, via),
             Kind::Request => self.asked(message, via),
         }
@@ -42,35 +44,36 @@ impl Receiver for Link {
 }
 
 impl Link {
-    fn complete(&self, id: Option<Json>, response: impl FnOnce() -> Message) {
-        let id = id.and_then(UpstreamId::read);
+    fn complete(&self, id: Option<UpstreamId>, response: Message) {
         let reply = id.and_then(|id| self.state.lock().pending.get_mut(&id)?.reply.take());
         match reply {
-            Some(reply) => drop(reply.send(response())),
+            Some(reply) => drop(reply.send(response)),
             None => {
                 tracing::debug!(server = %self.peer.name, "a response came that nothing waits for")
             }
         }
     }
 
-    fn notified(&self, mut message: Message, via: Option<UpstreamId>) {
+    fn notified(&self, message: Message, via: Option<UpstreamId>) {
         let params = message.body();
         match &*message.method() {
-            notice::PROGRESS => {
-                let id = params.get("progressToken").and_then(UpstreamId::read);
-                let state = self.state.lock();
-                let Some(pending) = id.and_then(|id| state.pending.get(&id)) else {
-                    return;
-                };
-                pending.sink.note_progress();
-                if let Some(token) = &pending.token {
-                    let (params, edits) = message.edit();
-                    edits.set(params, "progressToken", token);
-                    pending.sink.notice(message);
-                }
-            }
+            notice::PROGRESS => self.progressed(message),
             notice::CANCELLED if self.era == Era::Modern => {
-                self.complete(params.get("requestId"), || Message::result("{}"));
+                // This is how a modern server ends a subscription, and nothing else.
+                let is_listen = |id: &UpstreamId| {
+                    self.state
+                        .lock()
+                        .pending
+                        .get(id)
+                        .is_some_and(|call| call.method == Method::Listen)
+                };
+                self.complete(
+                    params
+                        .get("requestId")
+                        .and_then(UpstreamId::read)
+                        .filter(is_listen),
+                    Message::result("{}"),
+                );
             }
             notice::CANCELLED => {
                 let open = params
@@ -106,7 +109,31 @@ impl Link {
         }
     }
 
-    pub(super) fn list_changed(&self, kind: ListKind) {
+    fn progressed(&self, mut message: Message) {
+        let (params, edits) = message.edit();
+        let Some((token, id)) = params
+            .get("progressToken")
+            .and_then(|token| Some((token, UpstreamId::read(token)?)))
+        else {
+            return;
+        };
+        let state = self.state.lock();
+        if let Some(pending) = state.pending.get(&id) {
+            pending.sink.note_progress();
+            if let Some(clients) = &pending.token {
+                edits.replace(token, clients);
+                pending.sink.progress(message);
+            }
+        } else if let Some((clients, feed)) =
+            state.tasks.values().find_map(|task| task.progress_for(id))
+        {
+            drop(state);
+            edits.replace(token, clients);
+            feed.notice(&self.origin(), &message);
+        }
+    }
+
+    pub fn list_changed(&self, kind: ListKind) {
         self.changes[kind as usize].fetch_add(1, Relaxed);
         match &self.audience {
             Audience::Owner(feed) => feed.announce(&self.peer.name, kind),
@@ -252,7 +279,7 @@ impl Link {
                 Err(refused) => ask = refused,
             }
         }
-        let offered = needs.is_some_and(|needs| self.client.capabilities.abilities.contains(needs));
+        let offered = needs.is_some_and(|needs| self.client.capabilities.abilities.covers(needs));
         match &self.audience {
             Audience::Owner(_) | Audience::Lease if offered && can_wait => {
                 self.state.lock().held_asks.push(ask)

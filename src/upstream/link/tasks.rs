@@ -5,10 +5,14 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Link;
-use crate::{upstream::feed::Feed, wire::Json};
+use crate::{
+    upstream::{feed::Feed, transport::UpstreamId},
+    wire::Json,
+};
 
 /// How long a task with no stated lifetime pins its link.
 const UNLIMITED: Duration = Duration::from_secs(24 * 60 * 60);
@@ -17,9 +21,16 @@ const MAX_TASKS: usize = 100_000;
 pub(super) struct TaskHold {
     pub feed: Weak<Feed>,
     expires: Instant,
+    /// A legacy task goes on using the progress token of its request: ours, and the client's.
+    tokens: Option<(UpstreamId, Bytes)>,
 }
 
 impl TaskHold {
+    pub fn progress_for(&self, id: UpstreamId) -> Option<(Bytes, Arc<Feed>)> {
+        let (_, clients) = self.tokens.as_ref().filter(|(ours, _)| *ours == id)?;
+        Some((clients.clone(), self.feed.upgrade()?))
+    }
+
     pub fn has_expired(&self) -> bool {
         self.expires <= Instant::now() || self.feed.strong_count() == 0
     }
@@ -27,7 +38,7 @@ impl TaskHold {
 
 impl Link {
     /// Records a task that the server has created for the owner of `feed`.
-    pub fn hold_task(&self, task: Json, feed: &Arc<Feed>) {
+    pub fn hold_task(&self, task: Json, feed: &Arc<Feed>, tokens: Option<(UpstreamId, Bytes)>) {
         let Some(id) = task.get_str("taskId") else {
             return;
         };
@@ -48,6 +59,7 @@ impl Link {
                 TaskHold {
                     feed: Arc::downgrade(feed),
                     expires: Instant::now() + lifetime,
+                    tokens,
                 },
             );
         }

@@ -157,8 +157,6 @@ impl Server {
         self.fresh_list(&shelves, None, profile, kind, hurried)
             .await
             .or_else(|fault| {
-                let plain =
-                    || self.catalog.read().get(&Profile::plain())?.lists[kind as usize].last();
                 let plain = || self.stand_in(profile)?.lists[kind as usize].last();
                 let refused =
                     matches!(fault, Fault::Unauthorized(_)) && profile.credentials.is_some();

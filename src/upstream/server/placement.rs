@@ -1,24 +1,17 @@
 //! Which link a call runs on, by the server's isolation.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use tokio::{
-    sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore},
-    time::Instant,
-};
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
 use super::{Affinity, Placement, Server};
 use crate::{
     config::Isolation,
     upstream::{
         Call, Client, Fault, Profile,
-        dial::{Address, Plan},
+        dial::Address,
         link::{Audience, Pinned},
         owner::Holding,
-        slot::Slot,
     },
     wire::{Abilities, Capabilities, Era},
 };
@@ -28,11 +21,6 @@ pub(super) struct Lease {
     pub link: Pinned,
     pub holding: Option<Arc<Holding>>,
     pub turn: Option<(OwnedMutexGuard<()>, OwnedSemaphorePermit)>,
-}
-
-pub(super) struct Pool {
-    pub members: Vec<(Slot, Arc<Mutex<()>>)>,
-    turns: Arc<Semaphore>,
 }
 
 impl Server {
@@ -187,179 +175,5 @@ impl Server {
             Ok(link)
         };
         holding.slot.fill(open).await
-    }
-
-    async fn lease_from_pool(
-        self: &Arc<Self>,
-        placement: &Placement,
-        profile: &Profile,
-        affinity: Affinity,
-        call: &Call,
-    ) -> Result<Lease, Fault> {
-        let size = self
-            .peer
-            .config
-            .pool_size
-            .min(self.peer.config.max_processes)
-            .max(1);
-        let new = || {
-            Arc::new(Pool {
-                members: (0..size).map(|_| Default::default()).collect(),
-                turns: Semaphore::new(size).into(),
-            })
-        };
-        let pool = self
-            .pools
-            .lock()
-            .entry(profile.clone())
-            .or_insert_with(new)
-            .clone();
-        let claim = async {
-            let place = pool.turns.clone().acquire_owned().await.ok()?;
-            let issued = |slot: &Slot| matches!((affinity, slot.current()), (Affinity::Prefer(id), Some(link)) if link.id == id);
-            if let Some((slot, lease)) = pool.members.iter().find(|(slot, _)| issued(slot)) {
-                return Some((slot, (lease.clone().lock_owned().await, place)));
-            }
-            // A place means that a member is free. Open ones go first.
-            let by_readiness = [true, false].into_iter().flat_map(|open| {
-                pool.members
-                    .iter()
-                    .filter(move |(slot, _)| !open || slot.current().is_some())
-            });
-            let free = by_readiness
-                .filter_map(|(slot, lease)| Some((slot, lease.clone().try_lock_owned().ok()?)))
-                .next();
-            let (slot, lease) = match free {
-                Some(free) => free,
-                None => {
-                    pool.members
-                        .first()
-                        .map(async |(slot, lease)| (slot, lease.clone().lock_owned().await))?
-                        .await
-                }
-            };
-            Some((slot, (lease, place)))
-        };
-        let (slot, turn) = self
-            .peer
-            .wait_for(("poolSize", size), claim)
-            .await?
-            .ok_or(Fault::Starting)?;
-        let link = match slot.pin() {
-            Some(link) => link,
-            None => {
-                slot.fill(self.open(profile, self.plan(profile, Audience::Lease)))
-                    .await?
-            }
-        };
-        link.settle_roots(&placement.owner.key, call).await;
-        Ok(Lease {
-            link,
-            holding: None,
-            turn: Some(turn),
-        })
-    }
-
-    /// The link that belongs to no owner: a catalog link, or the shared one.
-    pub(super) async fn common_link(
-        self: &Arc<Self>,
-        era: Era,
-        profile: &Profile,
-        may_evict: bool,
-    ) -> Result<Pinned, Fault> {
-        if let Some(link) = self
-            .common
-            .read()
-            .get(&self.link_profile(era, profile))
-            .and_then(|slot| slot.pin())
-        {
-            return Ok(link);
-        }
-        self.admit(profile)?;
-        self.note_opening(
-            profile,
-            self.open_common(era, profile, may_evict, self.peer.config.startup_timeout.0)
-                .await,
-        )
-    }
-
-    pub(super) async fn open_common(
-        &self,
-        era: Era,
-        profile: &Profile,
-        may_evict: bool,
-        patience: Duration,
-    ) -> Result<Pinned, Fault> {
-        let profile = self.link_profile(era, profile);
-        let audience = if self.isolation(era) == Isolation::Shared {
-            Audience::Shared
-        } else {
-            Audience::Catalog
-        };
-        let plan = Plan {
-            may_evict,
-            patience,
-            ..self.plan(&profile, audience)
-        };
-        let slot = self.common.write().entry(profile).or_default().clone();
-        slot.fill(self.dial(plan)).await
-    }
-
-    fn plan(&self, profile: &Profile, audience: Audience) -> Plan {
-        let (client, credentials) = (profile.client(), profile.credentials.clone());
-        Plan {
-            client,
-            credentials,
-            audience,
-            may_evict: true,
-            patience: self.peer.config.startup_timeout.0,
-            resumes: None,
-        }
-    }
-
-    async fn open(&self, profile: &Profile, plan: Plan) -> Result<Pinned, Fault> {
-        self.admit(profile)?;
-        self.note_opening(profile, self.dial(plan).await)
-    }
-
-    async fn dial(&self, plan: Plan) -> Result<Pinned, Fault> {
-        let started = Instant::now();
-        let opening = self.stopped.run_until_cancelled(Box::pin(self.address.open(
-            &self.peer,
-            &self.census,
-            plan,
-        )));
-        let link = opening
-            .await
-            .ok_or_else(|| Fault::Unreachable("the gateway is shutting down".into()))??;
-        self.keeps_sessions
-            .fetch_or(link.session_id().is_some(), Relaxed);
-        self.peer.health.worked(Some(started.elapsed()));
-        Ok(link)
-    }
-
-    /// One caller's credentials say nothing about the server's health.
-    pub(super) fn admit(&self, profile: &Profile) -> Result<(), Fault> {
-        if profile.credentials.is_some() {
-            Ok(())
-        } else {
-            self.peer.health.admit()
-        }
-    }
-
-    pub(super) fn note_opening<T>(
-        &self,
-        profile: &Profile,
-        opened: Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        opened.inspect_err(|fault| {
-            if profile.credentials.is_none()
-                && !matches!(fault, Fault::Busy(_))
-                && !self.draining.is_cancelled()
-            {
-                self.forget_eras(fault);
-                self.peer.health.failed(fault);
-            }
-        })
     }
 }

@@ -31,6 +31,11 @@ impl Rest {
         peer: &Peer,
         credentials: Option<&Credentials>,
     ) -> Result<Self, Fault> {
+        if peer.config.oauth.is_some() {
+            return Err(Fault::Unreachable(
+                "`oauth` is for MCP servers; give a REST API its token in `headers`".into(),
+            ));
+        }
         let load = || async {
             Api::load(&peer.config, peer.context.message_limits().bytes)
                 .await
