@@ -39,6 +39,8 @@ struct Conversation {
     events: Events,
     asks: Vec<(String, Ask)>,
     asked: usize,
+    /// An outcome that came before the client had seen every question.
+    outcome: Option<Outcome>,
 }
 
 impl Lot {
@@ -126,6 +128,7 @@ impl Bridge {
                 events,
                 asks: Vec::new(),
                 asked: 0,
+                outcome: None,
             },
             caller,
             call,
@@ -186,6 +189,9 @@ impl Bridge {
         call: &Call,
         asked: &Message,
     ) -> Outcome {
+        if let Some(outcome) = conversation.outcome.take() {
+            return outcome;
+        }
         let mut gathered_by = Instant::now() + GATHERING;
         loop {
             conversation.asks.retain(|(_, ask)| !ask.is_withdrawn());
@@ -198,6 +204,12 @@ impl Bridge {
             match event {
                 Ok(Some(Event::Notice(notice))) => relay(notice, call),
                 Ok(Some(Event::Ask(ask))) => gathered_by = Instant::now() + conversation.add(ask),
+                Ok(Some(Event::Outcome(outcome @ Ok(_))))
+                    if conversation.asks.iter().any(|(_, ask)| !ask.is_withdrawn()) =>
+                {
+                    conversation.outcome = Some(outcome);
+                    return Ok(self.park(conversation, caller, asked));
+                }
                 Ok(Some(Event::Outcome(outcome))) => return outcome,
                 Ok(None) => return Err(Failure::internal("cancelled", "The call was cancelled")),
                 Err(_) if conversation.asks.iter().all(|(_, ask)| ask.is_withdrawn()) => {}

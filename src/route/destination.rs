@@ -50,7 +50,7 @@ impl Destination {
 
     /// The era of the link that the call will use, if that is known yet.
     pub fn era(&self) -> Option<Era> {
-        self.backend.server.known_era(self.placement.profile.era)
+        self.backend.server.known_era(&self.placement.profile)
     }
 
     pub fn is_task_only(&self) -> bool {

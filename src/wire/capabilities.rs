@@ -165,6 +165,11 @@ impl Capabilities {
         }
     }
 
+    pub fn with(mut self, abilities: Abilities) -> Self {
+        self.abilities |= abilities;
+        self
+    }
+
     pub fn without(mut self, abilities: Abilities) -> Self {
         self.abilities -= abilities;
         self

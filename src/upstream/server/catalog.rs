@@ -97,7 +97,7 @@ impl Server {
 
     fn own_holding(&self, placement: &Placement) -> Option<Arc<Holding>> {
         let era = self
-            .known_era(placement.profile.era)
+            .known_era(&placement.profile)
             .filter(|era| self.isolation(*era) == Isolation::Session)?;
         placement
             .owner

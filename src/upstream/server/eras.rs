@@ -1,6 +1,9 @@
 //! Finding out which eras a server speaks, and remembering it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use parking_lot::RwLock;
 
@@ -8,7 +11,7 @@ use super::Server;
 use crate::{
     config::{Isolation, Protocol},
     upstream::{Fault, Profile},
-    wire::Era,
+    wire::{Abilities, Era},
 };
 
 /// Some legacy servers meet `server/discover` with silence.
@@ -22,21 +25,34 @@ pub(super) struct Eras {
 }
 
 impl Server {
-    /// The era of a link for a caller of `era`, if that is known without asking the server.
-    pub fn known_era(&self, era: Era) -> Option<Era> {
+    /// The era of a link for such a caller, if that is known without asking the server.
+    pub fn known_era(&self, profile: &Profile) -> Option<Era> {
         let pinned = match self.peer.config.protocol {
             Protocol::Auto => self.address.only_era(),
             Protocol::Legacy => Some(self.address.only_era().unwrap_or(Era::Legacy)),
             Protocol::Modern => Some(Era::Modern),
         };
-        let (wanted, speaks) = (self.preferred_era(era), *self.eras.speaks.read());
+        let (wanted, speaks) = (self.preferred_era(profile.era), *self.eras.speaks.read());
         pinned.or(
             match (speaks[wanted as usize], speaks[wanted.other() as usize]) {
+                (Some(true), Some(true)) if self.can_ask_only_if_modern(profile) => {
+                    Some(Era::Modern)
+                }
                 (Some(true), _) => Some(wanted),
                 (Some(false), Some(true)) => Some(wanted.other()),
                 _ => None,
             },
         )
+    }
+
+    /// Without a session, a legacy server forgets that its caller can be asked.
+    fn can_ask_only_if_modern(&self, profile: &Profile) -> bool {
+        profile
+            .capabilities
+            .abilities
+            .intersects(Abilities::BASIC_ASKS)
+            && self.address.has_reply_streams()
+            && !self.keeps_sessions.load(Relaxed)
     }
 
     /// A process that many callers share has one era, and only the modern one lets it ask them.
@@ -48,15 +64,16 @@ impl Server {
 
     /// Detects by opening the catalog link that the caller would need anyway.
     pub(super) async fn era_for(self: &Arc<Self>, profile: &Profile) -> Result<Era, Fault> {
-        if let Some(era) = self.known_era(profile.era) {
+        if let Some(era) = self.known_era(profile) {
             return Ok(era);
         }
         let _alone = self.eras.detecting.lock().await;
-        if let Some(era) = self.known_era(profile.era) {
+        if let Some(era) = self.known_era(profile) {
             return Ok(era);
         }
         self.admit(profile)?;
-        self.note_opening(profile, self.detect(profile).await)
+        let detected = self.note_opening(profile, self.detect(profile).await)?;
+        Ok(self.known_era(profile).unwrap_or(detected))
     }
 
     async fn detect(self: &Arc<Self>, profile: &Profile) -> Result<Era, Fault> {

@@ -36,7 +36,11 @@ impl Server {
 
     /// Whether calls for this caller depend on what this replica holds. True until that is known.
     pub fn needs_state(&self, era: Era) -> bool {
-        self.known_era(era) != Some(Era::Modern) || !self.address.has_reply_streams()
+        self.known_era(&Profile {
+            era,
+            ..Profile::plain()
+        }) != Some(Era::Modern)
+            || !self.address.has_reply_streams()
     }
 
     /// What a link of `era` is opened with for this caller: all that the link fixes and can carry.
@@ -47,6 +51,10 @@ impl Server {
             (_, Isolation::Shared) if !self.address.has_reply_streams() => Capabilities::default(),
             // A server keeps roots for the session, where others would meet them.
             (_, Isolation::Shared) => declared.without(Abilities::ALL_ROOTS),
+            // Its roots change with the lease holder, whether or not that one's own do.
+            (_, Isolation::Pooled) if declared.abilities.contains(Abilities::ROOTS) => {
+                declared.with(Abilities::ROOTS_CHANGE)
+            }
             _ => declared,
         };
         Profile {
@@ -64,7 +72,7 @@ impl Server {
         call: &Call,
     ) -> Result<Option<Lease>, Fault> {
         let (Some(era), Affinity::None | Affinity::Prefer(_)) =
-            (self.known_era(placement.profile.era), affinity)
+            (self.known_era(&placement.profile), affinity)
         else {
             return Ok(None);
         };

@@ -31,7 +31,7 @@ pub(in crate::upstream) struct Streamable {
     era: Era,
     target: RwLock<Uri>,
     headers: HeaderMap,
-    session: OnceLock<HeaderValue>,
+    session: RwLock<Option<HeaderValue>>,
     revision: OnceLock<Revision>,
     established: Notify,
     get_answered: Notify,
@@ -48,7 +48,7 @@ impl Streamable {
             era,
             target: site.target(&site.url)?.into(),
             headers: site.headers(credentials),
-            session: session.map(OnceLock::from).unwrap_or_default(),
+            session: session.into(),
             revision: if era == Era::Modern {
                 era.latest().into()
             } else {
@@ -71,8 +71,9 @@ impl Streamable {
                 HeaderValue::from_static(revision.as_str()),
             );
         }
-        if let Some(session) = self.session.get() {
-            map.insert(&headers::SESSION, session.clone());
+        // A second `initialize` starts afresh, whatever id came with the refusal of the first.
+        if let Some(session) = self.session_id().filter(|_| self.revision.get().is_some()) {
+            map.insert(&headers::SESSION, session);
         }
         map
     }
@@ -122,7 +123,7 @@ impl Streamable {
         }
         if let (None, Some(session)) = (self.revision.get(), reply.headers.get(&headers::SESSION)) {
             // A copy, since the original shares the connection's read buffer.
-            let _ = HeaderValue::from_bytes(session.as_bytes()).map(|copy| self.session.set(copy));
+            *self.session.write() = HeaderValue::from_bytes(session.as_bytes()).ok();
         }
         let Some((id, _)) = outgoing.call else {
             reply.finish();
@@ -178,7 +179,7 @@ impl Streamable {
             _ => false,
         };
         match error {
-            _ if forgotten && self.session.get().is_some() => Err(Fault::Forgotten),
+            _ if forgotten && self.is_stateful() => Err(Fault::Forgotten),
             Some(error) if !about_transport => Ok(error),
             // Some Java servers answer an unknown method with 500.
             _ if status.is_server_error()
@@ -217,11 +218,11 @@ impl Transport for Streamable {
     }
 
     fn is_stateful(&self) -> bool {
-        self.session.get().is_some()
+        self.session.read().is_some()
     }
 
     fn session_id(&self) -> Option<HeaderValue> {
-        self.session.get().cloned()
+        self.session.read().clone()
     }
 
     fn set_revision(&self, revision: Revision) {
