@@ -21,7 +21,7 @@ use std::{io, process::ExitCode, sync::Arc, thread};
 
 use clap::{Parser, Subcommand};
 use tokio::runtime;
-use tracing::level_filters::LevelFilter;
+use tracing::{Level, level_filters::LevelFilter};
 
 use crate::{
     config, gateway,
@@ -35,7 +35,7 @@ use crate::{
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How much to log: off, error, warn, info, debug or trace [default: info for serve, else warn]
+    /// How much to log: off, error, warn, info, debug or trace [default: info for serve, else off]
     #[arg(
         long,
         global = true,
@@ -108,21 +108,22 @@ pub fn main() -> ExitCode {
     let observer = Arc::new(Observer::new());
     let usual_level = match cli.command {
         Command::Serve(_) => LevelFilter::INFO,
-        _ => LevelFilter::WARN,
+        // The other commands say for themselves what went wrong.
+        _ => LevelFilter::OFF,
     };
     logs::init(
         &observer,
         cli.log_format,
         cli.log_level.unwrap_or(usual_level),
     );
-    let format = cli.log_format;
+    let logs_json = cli.log_format == logs::Format::Json && tracing::enabled!(Level::ERROR);
     let outcome = new_runtime().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run(&observer));
         // A read of stdin can't be interrupted, so it is not waited for.
         runtime.shutdown_background();
         outcome
     });
-    if let (Err(failure), logs::Format::Json) = (&outcome, format) {
+    if let (Err(failure), true) = (&outcome, logs_json) {
         tracing::error!("{failure}");
     }
     observer.flush();
@@ -132,7 +133,7 @@ pub fn main() -> ExitCode {
         Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(Failure::Interrupted) => ExitCode::from(130),
         Err(failure) => {
-            if format == logs::Format::Text {
+            if !logs_json {
                 terminal::note(&format!("error: {}", observer.mask(&failure.to_string())));
             }
             ExitCode::FAILURE

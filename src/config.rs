@@ -33,13 +33,15 @@ use self::{syntax::Source, tree::Node};
 impl Config {
     /// Reads files of any supported dialect and merges them, later ones over earlier ones.
     pub fn load(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        Self::load_through(&mut Files::default(), paths)
+        let mut files = Files::default();
+        Self::load_through(&mut files, paths).inspect(|_| files.log_warnings())
     }
 
     /// Reads one configuration from text. Relative paths start at the current folder.
     pub fn parse(text: &str, format: Format) -> Result<Self, Error> {
         let mut files = Files::default();
         let tree = dialect::read(Source::inline(text, format), &mut files)?;
+        files.log_warnings();
         Ok(assemble::config(tree, &mut files)?)
     }
 

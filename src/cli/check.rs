@@ -11,6 +11,7 @@ use super::{
     terminal::{self, counted},
 };
 use crate::{
+    Error,
     config::{Files, Period},
     observe::{Observer, ServerState, ServerStatus},
 };
@@ -67,7 +68,16 @@ pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
         });
         server.disabled |= options.offline;
     }
+    // A gateway that is already running may have the real port.
+    let listen = config.gateway.listen.clone();
+    config.gateway.listen = format!("{}0", listen.trim_end_matches(|c: char| c.is_ascii_digit()));
     let checking = setup.briefly(config, observer, async |gateway| {
+        match gateway.bind().await {
+            // The address may be that of the machine which the file is meant for.
+            Ok(_) | Err(Error::Bind { .. }) => {}
+            Err(Error::Unprotected(_)) => return Err(Error::Unprotected(listen).into()),
+            Err(error) => return Err(error.into()),
+        }
         setup::settle(gateway).await;
         Ok(gateway.status().servers)
     });

@@ -9,7 +9,7 @@ use rmcp::{
     service::{ClientInitializeError, RunningService},
     transport::{
         IntoTransport, StreamableHttpClientTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use tokio::{io, time::timeout};
@@ -22,6 +22,7 @@ use super::{
     terminal,
 };
 use crate::{
+    Gateway,
     config::{Config, Files},
     observe::{Observer, ServerState},
     os::Signals,
@@ -68,23 +69,12 @@ impl Target {
             .for_each(|tool| keep_candidates(&mut config, tool));
         let conversation = setup.briefly(config, observer, async |gateway| {
             setup::settle(gateway).await;
+            report_down(gateway)?;
             let (ours, theirs) = io::duplex(64 << 10);
             let (input, output) = io::split(theirs);
             let serving = gateway.clone();
             tokio::spawn(async move { serving.serve_stdio(input, output).await });
-            let outcome = session(ours, std::future::pending(), work).await;
-            let servers = gateway.status().servers;
-            let down = servers
-                .iter()
-                .filter(|server| server.state == ServerState::Down);
-            let down: Vec<_> = down.map(|server| server.name.as_str()).collect();
-            if !down.is_empty() {
-                terminal::note(&format!(
-                    "down: {}; `trunkline check` says why",
-                    down.join(", ")
-                ));
-            }
-            outcome
+            session(ours, std::future::pending(), work).await
         });
         conversation.await
     }
@@ -119,6 +109,25 @@ impl Target {
         observer.learn_secrets(self.token.clone());
         Ok(config)
     }
+}
+
+/// Warns of each server that is down, and fails if they all are.
+fn report_down(gateway: &Gateway) -> Outcome {
+    let servers = gateway.status().servers;
+    let down: Vec<_> = servers
+        .iter()
+        .filter(|server| server.state == ServerState::Down)
+        .collect();
+    for server in &down {
+        let cause = server.last_error.as_deref().unwrap_or_default();
+        terminal::note(&format!("warning: {} is down: {cause}", server.name));
+    }
+    if down.is_empty() || down.len() < servers.len() {
+        return Ok(());
+    }
+    Err(Failure::Explained(
+        "no server could be reached; `trunkline check` shows more".into(),
+    ))
 }
 
 /// Disables the servers whose prefix rules `tool` out, if some server's prefix fits it.
@@ -166,7 +175,10 @@ fn refusal(error: ClientInitializeError) -> Failure {
         _ if error.is_authorization_required() => {
             "it wants a valid key or token; give one with --token or TRUNKLINE_TOKEN".into()
         }
-        ClientInitializeError::TransportError { error, .. } => root_cause(error),
+        ClientInitializeError::TransportError { error, .. } => match error.error.downcast_ref() {
+            Some(StreamableHttpError::<reqwest::Error>::Client(error)) => root_cause(error),
+            _ => root_cause(error),
+        },
         other => other.to_string(),
     };
     Failure::Explained(format!("can't connect to the gateway: {cause}"))

@@ -96,6 +96,7 @@ impl Reloader {
             ("cluster", first.cluster != next.cluster),
             ("limits", first.limits != next.limits),
             ("audit", first.audit != next.audit),
+            ("drainTimeout", first.drain_timeout != next.drain_timeout),
         ];
         self.gateway.reload(config)?;
         for (key, _) in fixed.iter().filter(|(_, changed)| *changed) {

@@ -55,6 +55,7 @@ pub(super) async fn run(
     let mut signals = Signals::new()?;
     let mut setup = options.servers.setup()?;
     setup.listening = !options.stdio || options.listen.is_some();
+    setup.warn = |warning| tracing::warn!("{warning}");
     let with_admin = !options.stdio || options.admin.is_some();
     (setup.listen, setup.admin) = (options.listen, options.admin);
     let mut files = Files::default();

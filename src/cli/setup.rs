@@ -64,6 +64,7 @@ pub(super) struct Setup {
     pub admin: Option<String>,
     /// Whether the configuration's MCP address is this gateway's.
     pub listening: bool,
+    pub warn: fn(&str),
 }
 
 impl Servers {
@@ -79,6 +80,7 @@ impl Servers {
             listen: None,
             admin: None,
             listening: true,
+            warn: |warning| terminal::note(&format!("warning: {warning}")),
         })
     }
 
@@ -137,8 +139,14 @@ impl Setup {
             flag.iter().for_each(|address| setting.clone_from(address));
         }
         for name in config.leave_out_self(&self.paths, self.listening) {
-            tracing::warn!(server = name, "left out, because it is this gateway itself");
+            (self.warn)(&format!(
+                "left out the server {name}, which is this gateway itself"
+            ));
         }
+        files
+            .warnings
+            .iter()
+            .for_each(|warning| (self.warn)(warning));
         config.mcp_servers.extend(self.servers.inline()?);
         if self.servers.demo {
             config.mcp_servers.extend([demo::child()?]);

@@ -12,7 +12,7 @@ use super::Secret;
 
 const LARGEST: u64 = 64 << 20;
 
-/// What one load took from outside its own text.
+/// The files that one load read, and what it noticed on the way.
 ///
 /// Changes are found by content: a file watch would die when Kubernetes swaps a ConfigMap's
 /// symlink, and a modification time can stay the same.
@@ -21,6 +21,8 @@ pub(crate) struct Files {
     /// No hash for a file that could not be read.
     hashes: BTreeMap<PathBuf, Option<u64>>,
     pub(super) credentials: Vec<Secret>,
+    /// What was passed over.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Files {
@@ -40,6 +42,12 @@ impl Files {
         let content = read(path);
         self.hashes
             .insert(path.into(), content.as_deref().ok().map(hash));
+    }
+
+    pub(super) fn log_warnings(&self) {
+        self.warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
     }
 
     /// The same files as they are now.

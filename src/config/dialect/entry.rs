@@ -92,7 +92,7 @@ pub(super) fn to_native(
     timeouts(server)?;
     off_switch(server)?;
     let sandbox = sandbox(server);
-    pass_over_unknown(server, native_keys)?;
+    pass_over_unknown(server, native_keys, &mut variables.files.warnings)?;
     if let Some(demand) = sandbox {
         server.put(&["sandbox"], demand);
     }
@@ -100,7 +100,11 @@ pub(super) fn to_native(
 }
 
 /// Drops the keys that are left of other tools, unless one looks like a slip for one of ours.
-fn pass_over_unknown(server: &mut Node, native_keys: &[String]) -> Result<(), Problem> {
+fn pass_over_unknown(
+    server: &mut Node,
+    native_keys: &[String],
+    warnings: &mut Vec<String>,
+) -> Result<(), Problem> {
     let known = || native_keys.iter().map(String::as_str);
     let is_known = |key: &str| known().any(|known| known == key);
     for (key, node) in server.entries().filter(|(key, _)| !is_known(key)) {
@@ -110,10 +114,9 @@ fn pass_over_unknown(server: &mut Node, native_keys: &[String]) -> Result<(), Pr
         if let Some(meant) = spelling::near_miss(key, known().chain(FOREIGN_GUARDS)) {
             return Err(Problem::misspelt(key, meant).at(&node.origin));
         }
-        tracing::warn!(
-            "{}",
+        warnings.push(
             node.problem(format!("passed over the unknown key `{key}`"))
-                .summary()
+                .summary(),
         );
     }
     if let Some(entries) = server.entries_mut() {

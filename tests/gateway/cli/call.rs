@@ -78,6 +78,30 @@ async fn call_starts_only_the_server_that_it_needs() {
 }
 
 #[tokio::test]
+async fn a_server_or_gateway_that_cant_be_reached_is_explained() {
+    let mock = Mock::start(Kind::Stdio).await;
+    let folder = Folder::with(json!({"a": mock.entry(), "b": {"command": "${NEVER_SET}"}}));
+    let listing = folder.run(&["tools"]).await;
+    assert!(
+        listing.succeeded().contains("a__echo") && listing.stderr.contains("b is down"),
+        "{listing:?}"
+    );
+    folder
+        .run(&["call", "b__echo"])
+        .await
+        .failed_with("NEVER_SET is not set");
+
+    // Bound and not listening, so that nothing else can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
+    folder
+        .run(&["tools", "--url", &url])
+        .await
+        .failed_with("refused");
+}
+
+#[tokio::test]
 async fn call_puts_a_servers_questions_to_the_terminal() {
     let form = json!({"method": "elicitation/create", "params": {"message": "Who?\u{1b}[2J", "requestedSchema": {
         "type": "object",

@@ -77,6 +77,15 @@ async fn check_says_what_it_waits_for_and_offline_starts_nothing() {
 }
 
 #[tokio::test]
+async fn check_refuses_what_serve_would_and_warns_of_unknown_keys() {
+    let config =
+        json!({"a": {"command": "x", "colour": "red"}, "gateway": {"listen": "0.0.0.0:8390"}});
+    let ran = Folder::with(config).run(&["check", "--offline"]).await;
+    ran.failed_with("0.0.0.0:8390 can be reached from other machines");
+    ran.failed_with("warning: passed over the unknown key `colour`");
+}
+
+#[tokio::test]
 async fn flags_come_before_variables_and_variables_before_default_files() {
     let folder = Folder::with(json!({"last": {"command": "x"}}));
     let servers = async |arguments: &[&str], variable: &str| {
@@ -129,7 +138,7 @@ async fn a_gateway_is_never_its_own_server() {
         report
             .stderr
             .lines()
-            .filter(|line| line.contains("left out") && !line.contains('|'))
+            .filter(|line| line.contains("left out"))
             .count(),
         3,
         "{report:?}"
