@@ -94,6 +94,7 @@ impl Reloader {
                 first.previous_secrets != next.previous_secrets,
             ),
             ("cluster", first.cluster != next.cluster),
+            ("sessions", first.sessions != next.sessions),
             ("limits", first.limits != next.limits),
             ("audit", first.audit != next.audit),
             ("drainTimeout", first.drain_timeout != next.drain_timeout),
