@@ -194,7 +194,9 @@ impl Mock {
     /// The links that are open: process ids, or session ids.
     pub fn links(&self) -> Vec<String> {
         if !self.kind.is_stdio() {
-            return self.web.sessions.lock().keys().cloned().collect();
+            let mut sessions = self.web.sessions.lock();
+            sessions.retain(|_, session| !session.link.crashed.is_cancelled());
+            return sessions.keys().cloned().collect();
         }
         let mut started = super::column(&self.seen("open").into(), "link");
         started.retain(|pid| self.is_child(pid));

@@ -1,0 +1,9 @@
+//! Isolation stays bounded, and faults stay contained.
+
+mod isolation;
+mod limits;
+mod processes;
+mod recovery;
+mod shutdown;
+mod soak;
+mod timeouts;

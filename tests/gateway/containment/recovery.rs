@@ -1,0 +1,199 @@
+//! No call runs twice or on lost state, and a failed server comes back by itself.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const RESET: &str = "state was reset; not run";
+
+#[tokio::test]
+async fn a_crash_mid_call_fails_that_call_and_no_other() {
+    let kinds = [Kind::Stdio, Kind::ModernStdio, Kind::Http, Kind::Sse];
+    each(pairs(&Wire::ERAS, &kinds), async |(wire, kind)| {
+        let (mock, gateway) = single(kind).await;
+        let (client, other) = (
+            gateway.client(wire).await,
+            gateway.dial(wire).name("other").connect().await,
+        );
+        assert_eq!(
+            (client.count().await, other.count().await),
+            (json!(1), json!(1))
+        );
+        let reply = client.call("a__crash", json!({})).await;
+        assert_error(&reply, -32603, &["may have run"]);
+        if kind.is_stdio() {
+            assert_error(&reply, -32603, &["7"]);
+            gateway.logged("crashing as asked").await;
+        }
+        if kind == Kind::Http {
+            // A broken stream doesn't show that the session is gone. The next call finds that out.
+            assert_error(&client.call("a__count", json!({})).await, -32603, &[RESET]);
+        }
+        assert_eq!(
+            (client.count().await, other.count().await),
+            (json!(1), json!(2))
+        );
+        assert_eq!(mock.calls("crash").len(), 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn state_lost_between_calls_is_reported_once() {
+    let error = json!({"jsonrpc": "2.0", "error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}});
+    let servers = [
+        (Kind::Stdio, json!({})),
+        (Kind::ModernStdio, json!({})),
+        (Kind::Sse, json!({})),
+        (Kind::Http, json!({})),
+        (Kind::Http, json!({"noStream": true})),
+        (
+            Kind::Http,
+            json!({"noStream": true, "unknownSession": [400, error.to_string()]}),
+        ),
+        (
+            Kind::Http,
+            json!({"noStream": true, "unknownSession": [400, "Bad Request: No valid session ID provided"]}),
+        ),
+    ];
+    each(
+        pairs(&["fail", "continue"], &servers),
+        async |(on_reset, (kind, switches))| {
+            let setup = Setup::of(kind)
+                .switches(switches)
+                .server(json!({"onReset": on_reset, "warm": 0}));
+            let (mock, gateway) = setup.start().await;
+            let client = gateway.client(Wire::LEGACY).await;
+            client.count().await;
+            let link = client.link().await;
+            let links = gateway.metric("trunkline_links").await as usize;
+            mock.kill(&link);
+            if kind != Kind::Http {
+                gateway.gauge_reaches("trunkline_links", links - 1).await;
+            }
+            assert!(client.tool_names().await.contains(&"a__count".into()));
+            if on_reset == "fail" {
+                assert_error(&client.call("a__count", json!({})).await, -32603, &[RESET]);
+            }
+            assert_eq!(
+                (client.count().await, client.count().await),
+                (json!(1), json!(2))
+            );
+        },
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_link_that_ran_no_tool_reopens_unnoticed() {
+    let (mock, gateway) = single(Kind::Http).await;
+    let client = gateway.client(Wire::LEGACY).await;
+    client
+        .result("resources/read", json!({"uri": "a+file:///notes"}))
+        .await;
+    for link in mock.links() {
+        mock.kill(&link);
+    }
+    assert_eq!(client.count().await, 1);
+}
+
+#[tokio::test]
+async fn an_http_failure_is_named_and_not_retried() {
+    each(
+        pairs(&[Kind::Http, Kind::ModernHttp], &[403, 429, 500, 502]),
+        async |(kind, status)| {
+            let (mock, gateway) = Setup::of(kind)
+                .switches(json!({"ttlMs": 600_000}))
+                .start()
+                .await;
+            let client = gateway.client(Wire::LEGACY).await;
+            client.count().await;
+            mock.set(json!({"status": status}));
+            let before = mock.seen("POST").len();
+            assert_error(
+                &client.call("a__count", json!({})).await,
+                -32603,
+                &[&status.to_string()],
+            );
+            let posts = mock.seen("POST").split_off(before);
+            assert_eq!(
+                posts
+                    .iter()
+                    .filter(|post| post["headers"]["mcp-method"] != "subscriptions/listen")
+                    .count(),
+                1
+            );
+            mock.set(json!({"status": null}));
+            let reply = eventually("the server", async || {
+                Some(client.call("a__count", json!({})).await)
+                    .filter(|reply| reply["error"].is_null())
+            })
+            .await;
+            assert_eq!(data_of(&reply), 2);
+        },
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_failing_server_is_backed_off_and_rejoins_by_itself() {
+    let cases = [
+        (Kind::Stdio, json!({"failStart": true}), "3", "open"),
+        (Kind::Http, json!({"status": 503}), "503", "POST"),
+    ];
+    each(
+        pairs(&Wire::ERAS, &cases),
+        async |(wire, (kind, switches, cause, attempt))| {
+            let (flaky, good) = (
+                Mock::with(kind, switches).await,
+                Mock::start(Kind::Http).await,
+            );
+            let gateway =
+                Gateway::start(json!({"mcpServers": {"flaky": flaky.entry(), "b": good.entry()}}))
+                    .await;
+            let client = gateway.client(wire).await;
+            client.watch(&[]).await;
+            client.tool_names().await;
+            for _ in 0..50 {
+                assert_error(
+                    &client.call("flaky__echo", json!({})).await,
+                    -32603,
+                    &["flaky", cause],
+                );
+            }
+            assert!(
+                flaky.seen(attempt).len() < 25,
+                "{} attempts",
+                flaky.seen(attempt).len()
+            );
+            if kind.is_stdio() {
+                gateway.logged("the database is missing").await;
+            }
+            flaky.set(json!({"failStart": false, "status": null}));
+            client.next("notifications/tools/list_changed").await;
+            assert!(client.tool_names().await.contains(&"flaky__echo".into()));
+            assert_eq!(client.data("flaky__count", json!({})).await, 1);
+        },
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_shared_or_pooled_link_reopens_for_everyone() {
+    each(
+        pairs(&["shared", "pooled"], &[Kind::Stdio, Kind::Sse]),
+        async |(isolation, kind)| {
+            let setup = Setup::of(kind).server(json!({"isolation": isolation, "poolSize": 1}));
+            let (_mock, gateway) = setup.start().await;
+            let client = gateway.client(Wire::LEGACY).await;
+            assert_error(
+                &client.call("a__crash", json!({})).await,
+                -32603,
+                &["may have run"],
+            );
+            assert_eq!(gateway.client(Wire::Modern).await.count().await, 1);
+            assert_eq!(client.count().await, 2);
+        },
+    )
+    .await;
+}

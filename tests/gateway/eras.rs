@@ -1,0 +1,10 @@
+//! All that flows from server to client, for every pair of eras.
+
+mod asks;
+mod changes;
+mod logging;
+mod park;
+mod resumption;
+mod retry;
+mod stateless;
+mod tasks;
