@@ -30,7 +30,7 @@ pub(crate) use self::{
     context::Context,
     dial::Embedded,
     events::{Ask, Event, Events, Origin, Sink},
-    fault::Fault,
+    fault::{Fault, explain},
     feed::{Reader, Reading},
     link::{Description, Topic, Watcher},
     lists::{Items, List},

@@ -21,7 +21,7 @@ use url::Url;
 use super::{Denied, fingerprint::Fingerprint};
 use crate::{
     route::Principal,
-    upstream::oauth::{causes, is_confidential},
+    upstream::{explain, oauth::is_confidential},
 };
 
 /// How long a key that the issuer has withdrawn may still be trusted.
@@ -53,7 +53,7 @@ pub(super) struct KeySet {
 
 #[derive(Debug, thiserror::Error)]
 enum FetchError {
-    #[error("{}", causes(.0.as_ref()))]
+    #[error("{}", explain(.0.as_ref()))]
     Request(#[from] Box<dyn std::error::Error + Send + Sync>),
     #[error("no answer came in {FETCH_TIMEOUT:?}")]
     Timeout,

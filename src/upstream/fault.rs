@@ -78,7 +78,7 @@ impl Fault {
 }
 
 /// An error with its causes, which is where libraries put the part that helps.
-pub(super) fn explain(error: &dyn Error) -> String {
+pub(crate) fn explain(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes
         .map(ToString::to_string)

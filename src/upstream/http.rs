@@ -64,11 +64,7 @@ impl Site {
         let forwards = |name: &String| name.eq_ignore_ascii_case("authorization");
         let has_own = headers.contains_key(header::AUTHORIZATION)
             || peer.config.forward.headers.keys().any(forwards);
-        let (client, tokens) = (
-            peer.config.oauth.as_ref(),
-            peer.context.token_file.as_deref(),
-        );
-        let authorizer = (!has_own).then(|| Authorizer::new(&peer.name, address, client, tokens));
+        let authorizer = (!has_own).then(|| Authorizer::new(&peer, address));
         let pool = Arc::new(Pool::new(connector));
         let (lacks_get, delays_get) = Default::default();
         Ok(Self {

@@ -11,12 +11,7 @@ mod token_file;
 
 use url::{Host, Url};
 
-pub(crate) use self::{
-    authorizer::Authorizer,
-    client::Client,
-    error::{OAuthError, causes},
-    login::Login,
-};
+pub(crate) use self::{authorizer::Authorizer, client::Client, error::OAuthError, login::Login};
 
 /// Whether what is sent to this address is safe from the network: it is https, or on loopback.
 pub(crate) fn is_confidential(url: &Url) -> bool {

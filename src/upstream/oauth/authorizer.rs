@@ -2,7 +2,6 @@
 
 use std::{
     num::NonZeroU32,
-    path::Path,
     sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -17,7 +16,10 @@ use tokio::{
 };
 
 use super::{Client, OAuthError, token_file::Tokens};
-use crate::config::{Grant, OAuthClient};
+use crate::{
+    config::Grant,
+    upstream::{Context, peer::Peer},
+};
 
 /// A token is renewed this many seconds before it expires, or at half of a shorter life.
 const MARGIN: u64 = 30;
@@ -44,6 +46,7 @@ struct Current {
 
 struct Renewer {
     client: Client,
+    context: Arc<Context>,
     current: Arc<ArcSwap<Current>>,
     /// The server's last challenge, which says where its issuer is.
     challenge: Option<String>,
@@ -55,19 +58,16 @@ struct Renewer {
 
 impl Authorizer {
     /// Does no I/O.
-    pub fn new(
-        server_name: &str,
-        url: &str,
-        client: Option<&OAuthClient>,
-        token_file: Option<&Path>,
-    ) -> Self {
+    pub(in crate::upstream) fn new(peer: &Peer, url: &str) -> Self {
+        let token_file = peer.context.token_file.as_deref();
         // Due at once, so that the first request looks for a token.
         let current = Arc::new(ArcSwap::from_pointee(Current {
             renew_at: Some(0),
             ..Current::default()
         }));
         let renewer = Renewer {
-            client: Client::new(server_name, url, client, token_file),
+            client: Client::new(&peer.name, url, peer.config.oauth.as_ref(), token_file),
+            context: peer.context.clone(),
             current: current.clone(),
             challenge: None,
             own_tokens: None,
@@ -168,7 +168,7 @@ impl Renewer {
         if self.client.config.grant == Grant::AuthorizationCode {
             let server = self.client.server.clone();
             saved = self.client.file.load().await?;
-            let newer = saved.as_ref().map(Current::new).transpose()?;
+            let newer = saved.as_ref().map(|saved| self.adopt(saved)).transpose()?;
             let newer = newer.filter(|newer| newer.header.as_ref() != rejected);
             let renewable = saved
                 .as_ref()
@@ -210,7 +210,20 @@ impl Renewer {
             .as_ref()
             .err()
             .map(|error| (Instant::now(), error.clone()));
-        Current::new(&granted?)
+        self.adopt(&granted?)
+    }
+
+    /// A server or an issuer may repeat a token in an error, so the log is taught to mask it.
+    fn adopt(&self, tokens: &Tokens) -> Result<Current, OAuthError> {
+        let secrets = [
+            Some(&tokens.access_token),
+            tokens.refresh_token.as_ref(),
+            tokens.client_secret.as_ref(),
+        ];
+        self.context
+            .observer
+            .learn_secrets(secrets.into_iter().flatten().cloned());
+        Current::new(tokens)
     }
 
     /// Refreshes `saved`, or without it presents the client's credentials.
@@ -224,7 +237,10 @@ impl Renewer {
         }
         let (challenge, earlier) = (self.challenge.as_deref(), self.own_tokens.as_ref());
         if let Some(saved) = saved {
-            return self.client.refresh(challenge, &saved).await;
+            return self
+                .client
+                .refresh(challenge, &saved, &self.context.cleanup)
+                .await;
         }
         let granted = self
             .client

@@ -9,6 +9,7 @@ use rmcp::transport::auth::{
 };
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::task::TaskTracker;
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 use url::Url;
 
@@ -176,6 +177,7 @@ impl Client {
         &self,
         challenge: Option<&str>,
         stale: &Tokens,
+        shutdown: &TaskTracker,
     ) -> Result<Tokens, OAuthError> {
         let login_needed = || OAuthError::LoginNeeded(self.server.clone());
         stale.refresh_token.as_ref().ok_or_else(login_needed)?;
@@ -189,6 +191,8 @@ impl Client {
         registration.client_secret = registration.client_secret.or(saved.client_secret.clone());
         issuer.manager.configure_client(registration)?;
         issuer.restore(&saved).await?;
+        // A process that ended now would lose the next refresh token.
+        let _awaited = shutdown.token();
         match unlogged(issuer.manager.refresh_token()).await {
             Ok(_) => {
                 let tokens = Tokens {

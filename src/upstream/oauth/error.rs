@@ -1,8 +1,10 @@
 //! Why the gateway has no token for a server.
 
-use std::{error::Error, iter, path::PathBuf};
+use std::path::PathBuf;
 
 use rmcp::transport::auth::AuthError;
+
+use crate::upstream::explain;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum OAuthError {
@@ -33,18 +35,9 @@ pub(crate) enum OAuthError {
 impl From<AuthError> for OAuthError {
     fn from(error: AuthError) -> Self {
         // An issuer's words are part of the text.
-        let text = causes(&error).replace(char::is_control, " ");
+        let text = explain(&error).replace(char::is_control, " ");
         Self::Protocol(text.chars().take(600).collect())
     }
-}
-
-/// An error with its sources, which is where HTTP clients put the reason.
-pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = iter::successors(Some(error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }
 
 /// The command to run, quoted, since the server chose the scopes.

@@ -130,6 +130,8 @@ async fn many_calls_in_two_processes_share_one_refresh_and_log_no_token() {
         .await;
         assert_eq!(provider.grants()[1..], vec!["refresh_token"; round]);
     }
+    let echoed = clients[0].call("a__read", json!({"fail": true})).await;
+    assert_error(&echoed, -32603, &[r#"failed for Some("***")"#]);
     let status = gateway.admin("/status").await.body;
     assert!(!status.contains(MARK) && !gateway.log().contains(MARK));
 }

@@ -175,6 +175,9 @@ async fn mcp(State(books): Shared, headers: HeaderMap, Json(message): Json<Value
         "tools/list" => {
             json!({"tools": (["read", "write"].map(|name| json!({"name": name, "inputSchema": {"type": "object"}})))})
         }
+        "tools/call" if message["params"]["arguments"]["fail"] == true => {
+            return (StatusCode::BAD_GATEWAY, format!("failed for {token:?}")).into_response();
+        }
         "tools/call" if scope.contains(tool) => {
             json!({"content": [{"type": "text", "text": scope}]})
         }
