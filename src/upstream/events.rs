@@ -99,6 +99,7 @@ struct Mailbox {
     limit: usize,
     waker: Option<Waker>,
     ended: bool,
+    parked: bool,
     last_progress: Option<Instant>,
     open_asks: usize,
     scale: Scale,
@@ -184,6 +185,15 @@ impl Sink {
 
     pub fn has_ended(&self) -> bool {
         self.0.lock().ended
+    }
+
+    /// Marks a call whose client has gone for answers, and may never come back.
+    pub fn set_parked(&self, parked: bool) {
+        self.0.lock().parked = parked;
+    }
+
+    pub(super) fn is_parked(&self) -> bool {
+        self.0.lock().parked
     }
 
     /// Ends the call without an outcome.

@@ -175,7 +175,8 @@ impl Link {
     }
 
     /// The call that a message belongs to: the one whose stream carried it, or else the oldest
-    /// that suits, where every call on the link has one owner.
+    /// that suits, where every call on the link has one owner. Parked calls come last, or one
+    /// that was abandoned would swallow the questions of all later calls.
     fn call_for<'a>(
         &self,
         state: &'a State,
@@ -190,7 +191,9 @@ impl Link {
         match (via, task, &self.audience) {
             (Some(id), ..) => state.pending.get(&id).filter(|call| suits(call)),
             (_, Some(_), _) => calls.find(|call| call.task.as_deref() == task),
-            (_, _, Audience::Owner(_)) => calls.next(),
+            (_, _, Audience::Owner(_)) => (calls.clone())
+                .find(|call| !call.sink.is_parked())
+                .or_else(|| calls.next()),
             (_, _, Audience::Lease) => calls.find(|call| call.task.is_none()),
             (_, _, Audience::Shared | Audience::Catalog) => None,
         }
