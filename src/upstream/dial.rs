@@ -11,7 +11,7 @@ use std::{
 use tokio::{
     io::DuplexStream,
     sync::OnceCell,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 
 use super::{
@@ -25,6 +25,9 @@ use super::{
     transport::{Transport, pipe::Pipe, rest::Rest, sse::Sse, streamable::Streamable},
 };
 use crate::{config::TransportKind, wire::Era};
+
+/// An HTTP+SSE server can lose its answer to `initialize`; a second stream then gets one.
+const SSE_FIRST_TRY: Duration = Duration::from_secs(5);
 
 /// Starts a new instance of a server in this process, speaking lines on the given pipe.
 pub(crate) type Embedded = Arc<dyn Fn(DuplexStream) + Send + Sync>;
@@ -164,7 +167,13 @@ impl Attempt<'_> {
     /// A POST that is refused with 4xx may have met an HTTP+SSE server, which a GET will show.
     async fn over_http(&self, site: &Arc<Site>, is_sse: &AtomicBool) -> Result<Pinned, Fault> {
         let (era, credentials) = (self.plan.client.era(), self.plan.credentials.as_deref());
-        let sse = || self.over(Sse::connect(site.clone(), credentials));
+        let connect = || self.over(Sse::connect(site.clone(), credentials));
+        let sse = || async {
+            match timeout(SSE_FIRST_TRY, connect()).await {
+                Ok(opened) => opened,
+                Err(_) => connect().await,
+            }
+        };
         let may_switch = era == Era::Legacy && self.peer.config.transport.is_none();
         if is_sse.load(Relaxed) {
             let opened = sse().await;

@@ -1,6 +1,6 @@
 //! HTTP+SSE, from 2024-11-05: one stream from the server, and a POST for each message to it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, Method, StatusCode, Uri, header};
@@ -17,6 +17,9 @@ use crate::{
         sse::{Decoder, Event},
     },
 };
+
+/// Spring drops an event that it is asked for while it is still sending the endpoint.
+const AFTER_ENDPOINT: Duration = Duration::from_millis(50);
 
 pub(in crate::upstream) struct Sse {
     site: Arc<Site>,
@@ -68,6 +71,7 @@ impl Sse {
         while event.kind != "endpoint" {
             event = stream.next().await?;
         }
+        tokio::time::sleep(AFTER_ENDPOINT).await;
         let invalid = |error| Fault::Unreachable(format!("its SSE endpoint is not a URL: {error}"));
         let base = site.url.join(target.read().path()).map_err(invalid)?;
         let endpoint = base
