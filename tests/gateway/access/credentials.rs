@@ -254,3 +254,14 @@ async fn a_stream_ends_when_its_key_is_removed_or_changed() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_removed_key_loses_its_session_and_its_process() {
+    let mock = Mock::start(Kind::Stdio).await;
+    let config = json!({"mcpServers": {"a": mock.entry()}, "gateway": {"auth": keys()}});
+    let gateway = Gateway::start(config).await;
+    let ann = signed_in(&gateway, Wire::LEGACY, ANN).await;
+    let link = ann.data("a__inspect", json!({})).await["link"].clone();
+    reconfigure(&gateway, |config| config["gateway"]["auth"] = json!({}));
+    until("the process's end", || !is_running(link.as_str().unwrap())).await;
+}

@@ -216,3 +216,39 @@ async fn hidden_prompts_and_resources_are_hidden_from_every_method() {
         );
     }
 }
+
+#[tokio::test]
+async fn no_spelling_of_a_uri_leaves_what_is_allowed() {
+    let mock = Mock::start(Kind::Http).await;
+    let server = mock.entry_with(json!({"resources": {"allow": ["file:///public/*"]}}));
+    let gateway = Gateway::start(json!({"mcpServers": {"a": server}})).await;
+    let client = gateway
+        .dial(Wire::LEGACY)
+        .under("/servers/a")
+        .connect()
+        .await;
+    client
+        .result(
+            "resources/read",
+            json!({"uri": "file:///public/a%20b/c..d"}),
+        )
+        .await;
+    // A URL parser drops tabs and line breaks.
+    each(
+        [
+            "..",
+            "%2e%2E",
+            ".\t.",
+            ".\n.",
+            "%2e\r.",
+            "%\t2e.",
+            "x\\..\\..",
+        ],
+        async |up| {
+            let uri = format!("file:///public/{up}/private");
+            let reply = client.request("resources/read", json!({"uri": uri})).await;
+            assert!(reply["error"].is_object(), "{reply}");
+        },
+    )
+    .await;
+}

@@ -139,3 +139,19 @@ async fn an_argument_is_fixed_to_the_callers_claim() {
     );
     assert_eq!(mock.calls("query").len(), 6);
 }
+
+#[tokio::test]
+async fn a_schema_that_forbids_a_fixed_argument_does_not_free_it() {
+    let closed =
+        json!({"name": "query", "inputSchema": {"type": "object", "additionalProperties": false}});
+    let mock = Mock::with(Kind::Http, json!({"tools": [closed]})).await;
+    let server =
+        mock.entry_with(json!({"tools": {"overrides": {"*": {"arguments": {"tenant": "ours"}}}}}));
+    let gateway = Gateway::start(json!({"mcpServers": {"a": server}})).await;
+    let reply = gateway
+        .client(Wire::Modern)
+        .await
+        .call("a__query", json!({"tenant": "theirs"}))
+        .await;
+    assert_eq!(received(&reply)["arguments"], json!({}));
+}

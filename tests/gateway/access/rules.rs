@@ -224,3 +224,37 @@ async fn a_profile_narrows_what_the_rules_grant() {
     let absent = handshake(&gateway, "/profiles/absent/mcp").bearer_auth(ANN);
     assert_eq!(Reply::to(absent).await.status, 404);
 }
+
+#[tokio::test]
+async fn a_server_that_is_taken_away_is_no_longer_heard() {
+    let (gateway, mock) = two_servers(json!({"auth": keys()})).await;
+    let client = signed_in(&gateway, Wire::Sse, ANN).await;
+    let (a, b) = (
+        client.data("a__read", json!({})).await,
+        client.data("b__read", json!({})).await,
+    );
+    // Has the server log on a link, outside any call of the client's.
+    let speak = async |on: &Value, text: &str| {
+        let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error", "data": text}});
+        let params = json!({"name": "send", "arguments": {"message": log, "outside": true}});
+        let call = json!({"jsonrpc": "2.0", "id": text, "method": "tools/call", "params": params});
+        let request = http()
+            .post(&mock.url)
+            .header("mcp-session-id", on["link"].as_str().unwrap());
+        Reply::to(request.json(&call)).await;
+    };
+    let heard = async || client.next("notifications/message").await["params"]["data"].take();
+    speak(&a, "granted").await;
+    assert_eq!(heard().await, "granted");
+
+    reconfigure(&gateway, |config| {
+        config["gateway"]["rules"] = json!([{"servers": ["b"]}])
+    });
+    eventually("the reload", async || {
+        (client.tool_names().await.len() == 2).then_some(())
+    })
+    .await;
+    speak(&a, "taken away").await;
+    speak(&b, "kept").await;
+    assert_eq!(heard().await, "kept");
+}

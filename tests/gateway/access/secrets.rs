@@ -124,7 +124,7 @@ async fn the_audit_log_has_a_line_for_each_call_and_arguments_only_if_asked() {
             panic!("expected two lines: {lines:?}");
         };
         let fields = ["principal", "server", "name", "outcome"].map(|field| &served[field]);
-        assert_eq!(fields, ["key:ann", "a", "a__echo", "ok"]);
+        assert_eq!(fields, ["key:ann", "a", "echo", "ok"]);
         assert!(
             served["time"].is_string() && served["durationMs"].is_number(),
             "{served}"
@@ -140,4 +140,25 @@ async fn the_audit_log_has_a_line_for_each_call_and_arguments_only_if_asked() {
         );
     })
     .await;
+}
+
+#[tokio::test]
+async fn the_audit_log_names_the_tool_that_ran() {
+    let mock = Mock::start(Kind::Http).await;
+    let settings = json!({"audit": {"file": "audit.jsonl"}, "profiles": {"p": {"search": true}}});
+    let mut gateway =
+        Gateway::start(json!({"mcpServers": {"a": mock.entry()}, "gateway": settings})).await;
+    let client = gateway
+        .dial(Wire::Modern)
+        .under("/profiles/p")
+        .connect()
+        .await;
+    assert_eq!(
+        client.text("call_tool", json!({"name": "a__count"})).await,
+        "1"
+    );
+    assert_eq!(
+        column(&audit_lines(&mut gateway).await.into(), "name"),
+        ["count"]
+    );
 }
