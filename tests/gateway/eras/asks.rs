@@ -258,3 +258,28 @@ async fn changed_roots_reach_the_servers() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_question_outside_any_call_waits_for_one_that_can_carry_it() {
+    each(Wire::ERAS, async |wire| {
+        let (mock, gateway) = single(Kind::Stdio).await;
+        let client = gateway.dial(wire).answering().connect().await;
+        let question = merged(roots(), json!({"jsonrpc": "2.0", "id": "late"}));
+        client
+            .call("a__send", json!({"message": question, "after": "go"}))
+            .await;
+        mock.open("go");
+        mock.sees(1, "sent").await;
+        eventually("the answer", async || {
+            client.count().await;
+            let answer = mock
+                .journal()
+                .into_iter()
+                .find(|entry| entry["id"] == "late")?;
+            assert_eq!(answer["result"], answer_as("tester", &question));
+            Some(())
+        })
+        .await;
+    })
+    .await;
+}

@@ -105,3 +105,19 @@ async fn lists_follow_the_clients_capabilities() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_server_that_refuses_unknown_sub_fields_is_still_reached() {
+    each(
+        pairs(&Wire::ERAS, &[Kind::Stdio, Kind::Http]),
+        async |(wire, kind)| {
+            let switches = json!({"strictCapabilities": true, "revision": "2025-06-18"});
+            let (_mock, gateway) = Setup::of(kind).switches(switches).start().await;
+            let client = gateway.dial(wire).answering().connect().await;
+            assert!(client.tool_names().await.contains(&"a__ask".into()));
+            let answers = client.data("a__ask", asking(form("Name?"))).await;
+            assert_eq!(answers[0]["content"]["name"], "tester");
+        },
+    )
+    .await;
+}
