@@ -3,7 +3,7 @@
 use aws_lc_rs::{
     aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     error::Unspecified,
-    hkdf, hmac, rand,
+    hkdf, hmac,
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
@@ -20,7 +20,7 @@ pub(crate) struct Sealer {
 impl Sealer {
     /// Without a secret the key is random, and what was sealed dies with the process.
     pub fn new(config: &GatewayConfig) -> Result<Self, Unspecified> {
-        let random = random_id()?;
+        let random = random_id().map_err(|_| Unspecified)?;
         let current = config.secret.as_ref().map_or(&random, |secret| &secret.0);
         let secrets = [current]
             .into_iter()
@@ -74,10 +74,11 @@ impl Sealer {
     }
 }
 
-/// 128 unguessable bits, as hex.
-pub(crate) fn random_id() -> Result<String, Unspecified> {
+/// 128 unguessable bits, as hex. They come from the system, since aws-lc's own generator takes
+/// tens of milliseconds to seed.
+pub(crate) fn random_id() -> Result<String, getrandom::Error> {
     let mut bytes = [0; 16];
-    rand::fill(&mut bytes).map(|()| hex::encode(bytes))
+    getrandom::fill(&mut bytes).map(|()| hex::encode(bytes))
 }
 
 /// Joins parts so that no other parts give the same bytes.
@@ -86,4 +87,37 @@ fn join(parts: &[&[u8]]) -> Vec<u8> {
         .iter()
         .map(|part| [&(part.len() as u64).to_be_bytes(), *part].concat());
     framed.collect::<Vec<_>>().concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Secret;
+
+    fn sealer(secret: &str, previous: &[&str]) -> Sealer {
+        let previous_secrets = previous.iter().map(|text| Secret((*text).into())).collect();
+        Sealer::new(&GatewayConfig {
+            secret: Some(Secret(secret.into())),
+            previous_secrets,
+            ..GatewayConfig::default()
+        })
+        .unwrap()
+    }
+
+    #[test]
+    fn only_the_same_context_and_a_known_secret_open_it() {
+        let sealed = sealer("old", &[]).seal(&[b"task", b"ann"], b"7").unwrap();
+        assert_eq!(
+            sealer("new", &["old"])
+                .open(&[b"task", b"ann"], &sealed)
+                .unwrap(),
+            b"7"
+        );
+        assert_eq!(sealer("new", &[]).open(&[b"task", b"ann"], &sealed), None);
+        assert_eq!(sealer("old", &[]).open(&[b"taska", b"nn"], &sealed), None);
+        assert_eq!(
+            sealer("old", &[]).open(&[b"task", b"ann"], &sealed[..sealed.len() - 1]),
+            None
+        );
+    }
 }
