@@ -1,6 +1,7 @@
 //! Client transports and sessions: HTTP or stdio becomes a call, and its events become bytes.
 
 mod body;
+mod cluster;
 mod exchange;
 mod guard;
 mod http;
@@ -21,7 +22,10 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::ArcSwap;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use self::listener::tls_acceptor;
+pub(crate) use self::{
+    cluster::{Replica, SharedRates},
+    listener::tls_acceptor,
+};
 use self::{guard::Guard, registry::Registry};
 use crate::{
     access::{Authenticator, SetupError},
@@ -38,6 +42,8 @@ pub(crate) struct Front {
     /// Cancelled when the gateway stops taking connections and ends its standing streams.
     pub closing: CancellationToken,
     pub connections: TaskTracker,
+    /// Present when the gateway is one of several.
+    pub replica: Option<Arc<Replica>>,
 }
 
 /// What a reload can change about the front.
@@ -88,7 +94,7 @@ pub(crate) struct Entrance {
 pub(crate) struct Mount(pub Box<str>);
 
 impl Front {
-    pub fn new(bridge: Arc<Bridge>, settings: Settings) -> Self {
+    pub fn new(bridge: Arc<Bridge>, settings: Settings, replica: Option<Arc<Replica>>) -> Self {
         let registry = Registry::new(bridge.router.context.clone());
         let (settings, closing) = (ArcSwap::from_pointee(settings), CancellationToken::new());
         Self {
@@ -97,16 +103,20 @@ impl Front {
             registry,
             closing,
             connections: TaskTracker::new(),
+            replica,
         }
     }
 
     /// Ends what has expired. Called every second.
-    pub fn sweep(&self) {
+    pub fn sweep(self: &Arc<Self>) {
+        self.bridge.sweep();
+        if self.replica.as_ref().is_some_and(|it| !it.sweep(self)) {
+            return;
+        }
         let authenticator = self.settings.load().authenticator.clone();
         // A token's session outlives the token, since the client will come back with a new one.
         self.registry
             .sweep(|principal| principal.key.is_some() && !authenticator.still_admits(principal));
-        self.bridge.sweep();
     }
 
     fn router(&self) -> &Arc<Router> {

@@ -13,6 +13,7 @@ mod access;
 mod bridge;
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
 pub mod config;
 mod front;
 mod gateway;

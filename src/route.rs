@@ -11,6 +11,7 @@ mod policy;
 mod principal;
 mod reach;
 mod record;
+mod replicas;
 mod resolve;
 pub(crate) mod search;
 mod subscribe;

@@ -40,7 +40,21 @@ impl Sealer {
 
     /// `context` is not stored. It has to be the same on opening: what this is, and whose.
     pub fn seal(&self, context: &[&[u8]], plain: &[u8]) -> Option<String> {
-        let (context, (cipher, nonces)) = (join(context), self.keys.first()?);
+        Self::seal_under(self.keys.first()?, context, plain)
+    }
+
+    /// For a reader that may have only one of the secrets.
+    pub fn seal_under_each(&self, context: &[&[u8]], plain: &[u8]) -> Vec<String> {
+        let seal = |key| Self::seal_under(key, context, plain);
+        self.keys.iter().filter_map(seal).collect()
+    }
+
+    fn seal_under(
+        (cipher, nonces): &(LessSafeKey, hmac::Key),
+        context: &[&[u8]],
+        plain: &[u8],
+    ) -> Option<String> {
+        let context = join(context);
         let digest = hmac::sign(nonces, &join(&[&context, plain]));
         let nonce: [u8; NONCE_LEN] = *digest.as_ref().first_chunk()?;
         let mut sealed = plain.to_vec();

@@ -34,6 +34,6 @@ pub(crate) use self::{
     feed::{Reader, Reading},
     link::{Description, Topic, Watcher},
     lists::{Items, List},
-    owner::{Owner, UpstreamSession},
-    server::{Affinity, Answer, Placement, Server, Subscription},
+    owner::{Bequest, Owner, Remains},
+    server::{Affinity, Answer, Keeps, Placement, Server, Subscription},
 };

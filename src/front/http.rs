@@ -26,6 +26,24 @@ enum Door {
     Messages,
 }
 
+/// What a request asks of its endpoint.
+pub(super) enum Errand {
+    Post(Frame),
+    Get,
+    Delete,
+    OpenSse(Option<Mount>),
+    Message(Frame),
+}
+
+impl Errand {
+    pub fn frame(&self) -> Option<&Frame> {
+        match self {
+            Self::Post(frame) | Self::Message(frame) => Some(frame),
+            _ => None,
+        }
+    }
+}
+
 /// An authenticated request to an endpoint that exists.
 pub(super) struct Visit {
     pub endpoint: Endpoint,
@@ -109,6 +127,9 @@ impl Front {
     where
         B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin,
     {
+        if let Some(response) = self.replica.as_ref().and_then(|it| it.intercept(&request)) {
+            return response;
+        }
         let settings = self.settings.load_full();
         if let Err(cause) = settings.guard.check_host(host_of(&request), entrance) {
             return self.turn_away("host", StatusCode::FORBIDDEN, cause);
@@ -174,33 +195,43 @@ impl Front {
             uri: head.uri,
             entrance,
         };
-        let allowed = match (door, head.method) {
+        let advice = "Method not allowed. Streamable HTTP is at /mcp, and HTTP+SSE at /sse";
+        let errand = match (door, head.method) {
             (Door::Streamable | Door::Messages, Method::POST) => {
-                return match self.read_frame(body).await {
-                    Ok(frame) if door == Door::Streamable => {
-                        self.post(&visit, frame, settings.stateless).await
-                    }
-                    Ok(frame) => self.post_message(&visit, frame),
-                    Err(refusal) => *refusal,
-                };
+                match self.read_frame(body).await {
+                    Ok(frame) if door == Door::Streamable => Errand::Post(frame),
+                    Ok(frame) => Errand::Message(frame),
+                    Err(refusal) => return *refusal,
+                }
             }
-            (Door::Streamable, Method::GET) => return self.get(&visit),
-            (Door::Streamable, Method::DELETE) => return self.delete(&visit),
-            (Door::Sse, Method::GET) => {
-                return self.open_sse(
-                    &visit,
-                    settings.public_url.as_deref(),
-                    head.extensions.get(),
-                );
-            }
-            (Door::Streamable, _) => "GET, POST, DELETE",
-            (Door::Sse, _) => "GET",
-            (Door::Messages, _) => "POST",
+            (Door::Streamable, Method::GET) => Errand::Get,
+            (Door::Streamable, Method::DELETE) => Errand::Delete,
+            (Door::Sse, Method::GET) => Errand::OpenSse(head.extensions.get().cloned()),
+            (Door::Streamable, _) => return not_allowed("GET, POST, DELETE", advice),
+            (Door::Sse, _) => return not_allowed("GET", advice),
+            (Door::Messages, _) => return not_allowed("POST", advice),
         };
-        not_allowed(
-            allowed,
-            "Method not allowed. Streamable HTTP is at /mcp, and HTTP+SSE at /sse",
-        )
+        match &self.replica {
+            None => self.perform(&visit, errand).await,
+            Some(replica) => Box::pin(replica.serve(self, &visit, errand)).await,
+        }
+    }
+
+    pub(super) async fn perform(self: &Arc<Self>, visit: &Visit, errand: Errand) -> Response {
+        match errand {
+            Errand::Post(frame) => {
+                let stateless = self.settings.load().stateless;
+                self.post(visit, frame, stateless).await
+            }
+            Errand::Get => self.get(visit),
+            Errand::Delete => self.delete(visit),
+            Errand::OpenSse(mount) => self.open_sse(
+                visit,
+                self.settings.load().public_url.as_deref(),
+                mount.as_ref(),
+            ),
+            Errand::Message(frame) => self.post_message(visit, frame),
+        }
     }
 
     async fn read_frame<B>(&self, body: B) -> Result<Frame, Box<Response>>

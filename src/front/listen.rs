@@ -92,7 +92,8 @@ impl Front {
                 .place_for_listener()
                 .map_err(|full| Failure::internal("busy", full.to_string()))?;
             let (listener, _subscriptions) = Box::pin(front.open_listener(caller, call)).await?;
-            front.closing.child_token().cancelled().await;
+            let moved = listener.caller.owner.moved();
+            front.closing.child_token().run_until_cancelled(moved).await;
             Ok(listener.tagged(Message::result(r#"{"resultType":"complete"}"#)))
         })
     }

@@ -16,12 +16,12 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     time::{Sleep, sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{Entrance, Front};
+use super::{Entrance, Front, cluster::LINGER};
 use crate::config::Tls;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,25 +32,25 @@ pub(crate) enum TlsError {
     Unusable(#[from] rustls::Error),
 }
 
-pub(crate) fn tls_acceptor(tls: &Tls) -> Result<TlsAcceptor, TlsError> {
+/// Also returns the certificate that it presents.
+pub(crate) fn tls_acceptor(tls: &Tls) -> Result<(TlsAcceptor, Vec<u8>), TlsError> {
     let unreadable = |path: &Path| {
         let path = path.to_owned();
         |error| TlsError::Pem(path, error)
     };
-    let chain = CertificateDer::pem_file_iter(&tls.cert)
+    let chain: Vec<_> = CertificateDer::pem_file_iter(&tls.cert)
         .and_then(Iterator::collect)
         .map_err(unreadable(&tls.cert))?;
     let key = PrivateKeyDer::from_pem_file(&tls.key).map_err(unreadable(&tls.key))?;
     let builder = rustls::ServerConfig::builder_with_provider(
         rustls::crypto::aws_lc_rs::default_provider().into(),
     );
-    Ok(Arc::new(
-        builder
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(chain, key)?,
-    )
-    .into())
+    let certificate = chain.first().map(|own| own.to_vec()).unwrap_or_default();
+    let config = builder
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)?;
+    Ok((Arc::new(config).into(), certificate))
 }
 
 impl Front {
@@ -62,36 +62,45 @@ impl Front {
         entrance: Entrance,
     ) {
         while let Some(accepted) = self.closing.run_until_cancelled(listener.accept()).await {
-            let socket = match accepted {
-                Ok((socket, _)) => socket,
+            match accepted {
+                Ok((socket, _)) => self.welcome(socket, tls.clone(), entrance),
                 Err(error) => {
                     // Out of descriptors, as a rule. Connections that end will free some.
                     tracing::warn!("could not accept a connection: {error}");
                     self.context().observer.metrics.refused("accept");
                     sleep(Duration::from_millis(100)).await;
-                    continue;
                 }
-            };
-            let _ = socket.set_nodelay(true);
-            let (front, limits) = (self.clone(), self.context().limits);
-            let socket = Impatient {
-                socket,
-                patience: limits.body_timeout.0,
-                stall: None,
-            };
-            match tls.clone() {
-                None => self
-                    .connections
-                    .spawn(front.serve_connection(socket, entrance)),
-                Some(tls) => self.connections.spawn(async move {
-                    if let Ok(Ok(socket)) =
-                        timeout(limits.header_timeout.0, tls.accept(socket)).await
-                    {
-                        front.serve_connection(socket, entrance).await;
-                    }
-                }),
-            };
+            }
         }
+        // Closing a listener resets the connections in its queue, so those are taken first.
+        let queued = |listener: std::net::TcpListener| {
+            Vec::from_iter(listener.incoming().map_while(Result::ok))
+        };
+        for socket in listener.into_std().map(queued).unwrap_or_default() {
+            if let Ok(socket) = (socket.set_nonblocking(true)).and(TcpStream::from_std(socket)) {
+                self.welcome(socket, tls.clone(), entrance);
+            }
+        }
+    }
+
+    fn welcome(self: &Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, entrance: Entrance) {
+        let _ = socket.set_nodelay(true);
+        let (front, limits) = (self.clone(), self.context().limits);
+        let socket = Impatient {
+            socket,
+            patience: limits.body_timeout.0,
+            stall: None,
+        };
+        match tls {
+            None => self
+                .connections
+                .spawn(front.serve_connection(socket, entrance)),
+            Some(tls) => self.connections.spawn(async move {
+                if let Ok(Ok(socket)) = timeout(limits.header_timeout.0, tls.accept(socket)).await {
+                    front.serve_connection(socket, entrance).await;
+                }
+            }),
+        };
     }
 
     async fn serve_connection(
@@ -119,6 +128,11 @@ impl Front {
             .await
             .is_none()
         {
+            if self.replica.is_some()
+                && Box::pin(timeout(LINGER, connection.as_mut())).await.is_ok()
+            {
+                return;
+            }
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

@@ -99,6 +99,11 @@ impl Registry {
             .clone())
     }
 
+    pub(super) fn end_owner(&self, owner: &Owner) {
+        self.owners.remove(&owner.key);
+        owner.end();
+    }
+
     /// Ends what has been idle too long, and the sessions of principals that are `revoked`.
     pub(super) fn sweep(&self, revoked: impl Fn(&Principal) -> bool) {
         let lifetimes = self.context.sessions;

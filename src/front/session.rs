@@ -1,6 +1,7 @@
 //! A legacy client's session, over any transport.
 
 mod methods;
+mod snapshot;
 mod streams;
 
 use std::{
@@ -14,7 +15,7 @@ use foldhash::HashMap;
 use http::HeaderMap;
 use parking_lot::Mutex;
 
-pub(super) use self::methods::read_initialize;
+pub(super) use self::{methods::read_initialize, snapshot::Snapshot};
 use super::{
     Front,
     exchange::Exchange,

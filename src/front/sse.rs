@@ -54,13 +54,16 @@ impl Front {
             "event: endpoint\ndata: {prefix}{base}/messages?{SESSION_PARAMETER}={}\n\n",
             session.id
         );
-        reply::events(
+        let mut response = reply::events(
             self,
             visit.principal.clone(),
             session.main.attach(None),
             first.into(),
-            EndsWithStream(self.clone(), session),
-        )
+            EndsWithStream(self.clone(), session.clone()),
+        );
+        // A replica registers it before the client hears of it.
+        response.extensions_mut().insert(session);
+        response
     }
 
     pub(super) fn post_message(&self, visit: &Visit, frame: Frame) -> Response {

@@ -99,10 +99,7 @@ impl Front {
             let client = modern::read_client(&mut request, &visit.endpoint, Some(&visit.headers));
             let client = client
                 .map_err(|failure| self.reject(Malformed::new(request.message.id(), failure)))?;
-            let name = request
-                .get(Field::ClientInfo)
-                .and_then(|info| info.get_str("name"));
-            let caller = self.sessionless_caller(visit, &name.unwrap_or_default())?;
+            let caller = self.modern_caller(visit, &request)?;
             return Ok((
                 self.begin_modern(request, client, caller),
                 None,
@@ -206,9 +203,11 @@ impl Front {
             .replier(visit, None, Era::Legacy)
             .reply(futures_util::stream::iter(outcome))
             .await;
-        response
-            .headers_mut()
-            .extend(id.map(|id| (headers::SESSION.clone(), id)));
+        if let Some(id) = id {
+            response.headers_mut().insert(&headers::SESSION, id);
+            // A replica registers it before the client hears of it.
+            response.extensions_mut().insert(session);
+        }
         response
     }
 
@@ -288,8 +287,23 @@ impl Front {
         }
     }
 
+    pub(super) fn modern_caller(
+        &self,
+        visit: &Visit,
+        request: &Request,
+    ) -> Result<Caller, Refused> {
+        let name = request
+            .get(Field::ClientInfo)
+            .and_then(|info| info.get_str("name"));
+        self.sessionless_caller(visit, &name.unwrap_or_default())
+    }
+
     /// Without a session, the owner is the principal and its scope, or else its client's name.
-    fn sessionless_caller(&self, visit: &Visit, client_name: &str) -> Result<Caller, Refused> {
+    pub(super) fn sessionless_caller(
+        &self,
+        visit: &Visit,
+        client_name: &str,
+    ) -> Result<Caller, Refused> {
         let scope = visit
             .header(&SCOPE)
             .or_else(|| visit.query("scope"))

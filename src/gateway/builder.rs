@@ -10,8 +10,9 @@ use super::{Error, Gateway, Inner};
 use crate::{
     access::Rates,
     bridge::Bridge,
+    cluster::Cluster,
     config::Config,
-    front::{Front, Settings},
+    front::{Front, Replica, Settings, SharedRates},
     observe::{Audit, Observer},
     route::Router,
     seal::Sealer,
@@ -73,16 +74,28 @@ impl Builder {
             .audit
             .as_ref()
             .map(|audit| Audit::open(audit, observer.clone()));
+        let sealer = Arc::new(Sealer::new(settings).map_err(Error::about("gateway.secret"))?);
+        let cluster = (settings.cluster.as_ref())
+            .map(|config| Cluster::new(config, sealer.clone()).map(Arc::new))
+            .transpose()
+            .map_err(Error::about("gateway.cluster"))?;
         let router = Arc::new(Router {
             topology: ArcSwap::default(),
             audit: audit.transpose().map_err(Error::about("gateway.audit"))?,
-            sealer: Arc::new(Sealer::new(settings).map_err(Error::about("gateway.secret"))?),
+            sealer,
             context: Arc::new(Context::new(settings, observer)),
-            throttle: Box::new(Rates::new()),
+            throttle: match &cluster {
+                Some(cluster) => Box::new(SharedRates(cluster.clone(), Rates::new())),
+                None => Box::new(Rates::new()),
+            },
         });
         let front_settings = Settings::new(settings, None).map_err(Error::about("gateway.auth"))?;
         let gateway = Gateway(Arc::new(Inner {
-            front: Arc::new(Front::new(Arc::new(Bridge::new(router)), front_settings)),
+            front: Arc::new(Front::new(
+                Arc::new(Bridge::new(router)),
+                front_settings,
+                cluster.map(Replica::new),
+            )),
             initial: settings.clone(),
             mounted: self.mounted,
             bound: Default::default(),

@@ -98,12 +98,18 @@ impl Gateway {
         };
         // The door stays open meanwhile, since a call may need its client's answer to finish.
         bridge.flights.begin_drain();
+        if let Some(replica) = &front.replica {
+            replica.drain(front, deadline, abandoned).await;
+        }
         wait_until(deadline, || {
             bridge.flights.begun_before_drain() <= abandoned()
         })
         .await;
         front.closing.cancel();
         wait_until(deadline, || bridge.flights.total() <= abandoned()).await;
+        if let Some(replica) = &front.replica {
+            replica.leave(front).await;
+        }
 
         if bridge.flights.total() > 0 {
             self.servers().iter().for_each(|server| server.shut_down());

@@ -59,12 +59,13 @@ impl Gateway {
         if !wanted.ip().is_loopback() && settings.auth.is_none() {
             return Err(Error::Unprotected(settings.listen.clone()));
         }
-        let tls = settings
+        let (tls, certificate) = settings
             .tls
             .as_ref()
             .map(tls_acceptor)
             .transpose()
-            .map_err(Error::about("gateway.tls"))?;
+            .map_err(Error::about("gateway.tls"))?
+            .unzip();
         let socket = listen(wanted).map_err(failed)?;
         let listener = Listener {
             front: self.0.front.clone(),
@@ -76,7 +77,14 @@ impl Gateway {
             .0
             .bound
             .set((listener.url(), wanted.ip().is_loopback()));
+        self.join(Some(listener.address), certificate.as_deref());
         Ok(listener)
+    }
+
+    fn join(&self, address: Option<SocketAddr>, certificate: Option<&[u8]>) {
+        if let Some(replica) = &self.0.front.replica {
+            replica.cluster.join(address, certificate);
+        }
     }
 
     /// The MCP endpoints as an axum router, to serve or nest in an application of your own.
@@ -84,11 +92,10 @@ impl Gateway {
     /// `Host` and `Origin` are checked as for `gateway.listen`, so set that to the address that
     /// you serve on, or list the names in `gateway.allowedHosts`.
     pub fn router(&self) -> axum::Router {
-        let address = self.0.initial.listen.parse::<SocketAddr>();
+        let address = self.0.initial.listen.parse::<SocketAddr>().ok();
+        self.join(address, None);
         let entrance = Entrance {
-            is_loopback: address
-                .ok()
-                .is_none_or(|address| address.ip().is_loopback()),
+            is_loopback: address.is_none_or(|address| address.ip().is_loopback()),
             is_tls: false,
         };
         let gateway = self.clone();

@@ -1,17 +1,21 @@
 //! An owner: a client session, or a sessionless caller's principal and scope.
 
+mod succession;
+
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use http::HeaderValue;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use self::succession::Succession;
+pub(super) use self::succession::UpstreamSession;
+pub(crate) use self::succession::{Bequest, Remains};
 use super::{
     Profile,
     feed::Feed,
@@ -34,7 +38,7 @@ pub(crate) struct Owner {
     pub calls: AtomicUsize,
     last_active: Mutex<Instant>,
     holdings: Mutex<Vec<Arc<Holding>>>,
-    inheritance: Mutex<Vec<UpstreamSession>>,
+    succession: Succession,
 }
 
 /// An owner's dealings with one server.
@@ -46,20 +50,13 @@ pub(super) struct Holding {
     pub shelves: Arc<Shelves>,
     /// The link that has run its tools, whose loss it must be told of.
     pub ran_on: Mutex<Option<Arc<Link>>>,
-}
-
-/// A session on an HTTP server, as another replica needs it to go on.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct UpstreamSession {
-    pub server: Arc<str>,
-    pub id: HeaderValue,
-    /// How many times it has moved. Request ids are made distinct by it.
-    pub epoch: u64,
+    /// The same for a link on another replica.
+    pub was_lost: AtomicBool,
 }
 
 impl Owner {
     pub fn new(key: Arc<str>, is_ambiguous: bool) -> Self {
-        let (feed, calls, holdings, inheritance) = Default::default();
+        let (feed, calls, holdings, succession) = Default::default();
         Self {
             key,
             is_ambiguous,
@@ -67,7 +64,7 @@ impl Owner {
             calls,
             last_active: Instant::now().into(),
             holdings,
-            inheritance,
+            succession,
         }
     }
 
@@ -88,12 +85,13 @@ impl Owner {
     pub fn has_state(&self) -> bool {
         let stateful = |holding: &Arc<Holding>| {
             holding.ran_on.lock().is_some()
+                || holding.was_lost.load(Relaxed)
                 || holding
                     .slot
                     .current()
                     .is_some_and(|link| link.is_stateful())
         };
-        self.holdings.lock().iter().any(stateful)
+        self.has_inheritance() || self.holdings.lock().iter().any(stateful)
     }
 
     pub(super) fn find(&self, server: &str, profile: &Profile) -> Option<Arc<Holding>> {
@@ -127,6 +125,7 @@ impl Owner {
             slot,
             shelves,
             ran_on,
+            was_lost: self.take_loss(server, profile).into(),
         });
         holdings.push(held.clone());
         held
@@ -159,22 +158,5 @@ impl Owner {
     /// Closes the owner's links.
     pub fn end(&self) {
         let _holdings = std::mem::take(&mut *self.holdings.lock());
-    }
-
-    /// Has the next link to each of these servers go on with an existing session.
-    pub fn inherit(&self, sessions: Vec<UpstreamSession>) {
-        *self.inheritance.lock() = sessions;
-    }
-
-    pub(super) fn take_inherited(&self, server: &str) -> Option<UpstreamSession> {
-        self.inheritance
-            .lock()
-            .extract_if(.., |session| *session.server == *server)
-            .next()
-    }
-
-    /// Closes the owner's links, but leaves its upstream sessions for another replica.
-    pub fn hand_over(&self) {
-        self.links().iter().for_each(|link| link.hand_over());
     }
 }

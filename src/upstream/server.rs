@@ -5,18 +5,22 @@ mod eras;
 mod opening;
 mod placement;
 mod pool;
+mod replicas;
 mod subscription;
 mod upkeep;
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::subscription::Subscription;
 use self::{eras::Eras, placement::Lease, pool::Pool};
+pub(crate) use self::{replicas::Keeps, subscription::Subscription};
 use super::{
     Call, Context, Description, Embedded, Fault, Items, Origin, Owner, Profile,
     census::Census,
@@ -234,12 +238,15 @@ impl Server {
             return Ok(());
         }
         let mut ran_on = holding.ran_on.lock();
-        let Some(cause) = ran_on.as_ref().and_then(|link| link.cause_of_end()) else {
-            return Ok(());
+        let cause = match ran_on.as_ref().and_then(|link| link.cause_of_end()) {
+            Some(cause) => cause.to_string(),
+            None if holding.was_lost.load(Relaxed) => "the replica that held it has gone".into(),
+            None => return Ok(()),
         };
+        holding.was_lost.store(false, Relaxed);
         *ran_on = None;
         match self.peer.config.on_reset {
-            OnReset::Fail => Err(Fault::Reset(cause.to_string())),
+            OnReset::Fail => Err(Fault::Reset(cause)),
             OnReset::Continue => Ok(()),
         }
     }

@@ -131,7 +131,7 @@ impl Session {
                 }
                 return described;
             }
-            Method::Ping => {}
+            Method::Ping => return Ok(Message::result("{}")),
             Method::SetLevel => {
                 let level = Level::read(request.message.body().get("level"))?;
                 self.state
@@ -157,6 +157,7 @@ impl Session {
             ),
             _ => return Err(Failure::unknown_method(&request.message.method())),
         }
+        self.owner.changed().await;
         Ok(Message::result("{}"))
     }
 

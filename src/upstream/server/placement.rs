@@ -34,15 +34,6 @@ impl Server {
         }
     }
 
-    /// Whether calls for this caller depend on what this replica holds. True until that is known.
-    pub fn needs_state(&self, era: Era) -> bool {
-        self.known_era(&Profile {
-            era,
-            ..Profile::plain()
-        }) != Some(Era::Modern)
-            || !self.address.has_reply_streams()
-    }
-
     /// What a link of `era` is opened with for this caller: all that the link fixes and can carry.
     pub(super) fn link_profile(&self, era: Era, profile: &Profile) -> Profile {
         let declared = profile.capabilities.clone().without(Abilities::TASKS);
@@ -149,7 +140,7 @@ impl Server {
             return self.common_link(era, &placement.profile, true).await;
         }
         let (owner, profile) = (&placement.owner, self.link_profile(era, &placement.profile));
-        let inherited = owner.take_inherited(self.name());
+        let inherited = owner.inherited(self.name(), &profile);
         if owner.is_ambiguous || inherited.is_some() {
             // The catalog link's handshake shows what kind of server this is.
             self.description(&placement.profile, false).await?;
@@ -176,12 +167,17 @@ impl Server {
             }
             match call {
                 // What ran before the move is unknown, so a loss is reported in any case.
-                _ if resumes => *holding.ran_on.lock() = Some(Arc::clone(&link)),
+                _ if resumes => {
+                    *holding.ran_on.lock() = Some(Arc::clone(&link));
+                    owner.take_inherited(self.name(), &profile);
+                }
                 Some(call) => link.settle_roots(&owner.key, call).await,
                 None => {}
             }
             Ok(link)
         };
-        holding.slot.fill(open).await
+        let link = holding.slot.fill(open).await?;
+        owner.changed().await;
+        Ok(link)
     }
 }

@@ -120,6 +120,8 @@ impl Streamable {
                 Ok(reply) if reply.status == StatusCode::METHOD_NOT_ALLOWED => {
                     self.site.lacks_get.store(true, Relaxed)
                 }
+                // The replica that had the session may still hold its stream.
+                Ok(reply) if reply.status == StatusCode::CONFLICT => {}
                 Ok(reply) if reply.status.is_client_error() && !was_open => break,
                 Ok(reply) => match self.read_error(reply).await {
                     Err(Fault::Forgotten) => return Some(Fault::Forgotten),
