@@ -44,7 +44,7 @@ pub(crate) enum SetupError {
     )]
     Advertise(String),
     #[error("the system has no randomness for a replica's id")]
-    Randomness(#[from] aws_lc_rs::error::Unspecified),
+    Randomness(#[from] getrandom::Error),
 }
 
 /// This replica, among the others.

@@ -97,16 +97,21 @@ impl Census {
         Process::start(&self.peer, credentials, place)
     }
 
-    /// Closes one idle link, as soon as there is one, and waits for a place.
+    /// Closes idle links, one at a time, until a place is free.
     async fn make_room(&self, may_evict: bool) -> Result<OwnedSemaphorePermit, Fault> {
         let evict = async {
-            while !self.evict_one(may_evict) {
-                if !may_evict {
-                    return Fault::Busy("all of its processes are in use (maxProcesses)".into());
+            loop {
+                match self.evict_one(may_evict) {
+                    // Its place may go to a caller that has waited longer.
+                    Some(link) => link.finished().await,
+                    None if may_evict => tokio::time::sleep(RECHECK).await,
+                    None => {
+                        return Fault::Busy(
+                            "all of its processes are in use (maxProcesses)".into(),
+                        );
+                    }
                 }
-                tokio::time::sleep(RECHECK).await;
             }
-            std::future::pending().await
         };
         tokio::select! {
             biased;
@@ -116,7 +121,7 @@ impl Census {
     }
 
     /// Links that hold nobody's state go first, and then the one that has been idle longest.
-    fn evict_one(&self, may_evict: bool) -> bool {
+    fn evict_one(&self, may_evict: bool) -> Option<Arc<Link>> {
         let links = self.links();
         let for_lists = |link: &Link| matches!(link.audience, Audience::Catalog);
         let candidates = links.iter().filter(|link| may_evict || for_lists(link));
@@ -124,9 +129,9 @@ impl Census {
             .filter_map(|link| Some((link.idle_for()?, link)))
             .collect();
         idle.sort_by_key(|(idle_for, link)| Reverse((for_lists(link), *idle_for)));
-        idle.iter().any(|(_, link)| {
-            link.close_if_idle("its idle process was closed to stay within maxProcesses")
-        })
+        let cause = "its idle process was closed to stay within maxProcesses";
+        let mut links = idle.into_iter().map(|(_, link)| link);
+        links.find(|link| link.close_if_idle(cause)).cloned()
     }
 
     /// Starts spares, as far as there is room without closing anything.

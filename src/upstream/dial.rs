@@ -228,19 +228,27 @@ impl Attempt<'_> {
             plan.audience.clone(),
             epoch,
         );
-        let mut unfinished = Unfinished(Some(Arc::clone(&link)));
+        let unfinished = Unfinished(Some(Arc::clone(&link)));
         self.census.enrol(Arc::clone(&link));
-        let shaken = match &plan.resumes {
-            Some((_, description)) => {
-                link.adopt(description.clone()).await;
-                Ok(())
-            }
-            None => timeout_at(self.deadline, link.shake_hands())
-                .await
-                .map_err(too_slow)
-                .flatten(),
+        let (opening, deadline) = (Arc::clone(&link), self.deadline);
+        let resumed = plan.resumes.as_ref().map(|(_, known)| known.clone());
+        let shake = async move {
+            let shaken = match resumed {
+                Some(description) => {
+                    opening.adopt(description).await;
+                    Ok(Ok(()))
+                }
+                None => timeout_at(deadline, opening.shake_hands()).await,
+            };
+            (shaken, unfinished)
         };
-        if let Err(fault) = shaken {
+        // A session can be deleted only once its id has come, so the handshake outlives its caller.
+        let (shaken, mut unfinished) = if link.has_reply_streams() {
+            tokio::spawn(shake).await.map_err(|_| Fault::Starting)?
+        } else {
+            shake.await
+        };
+        if let Err(fault) = shaken.map_err(too_slow).flatten() {
             drop(unfinished);
             // The next process may need a port or a lock that this one holds.
             link.finished().await;
