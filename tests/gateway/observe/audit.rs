@@ -50,8 +50,8 @@ async fn each_call_has_a_line_without_its_arguments() {
         ])
     });
     let expected = json!([
-        ["tools/call", "a", "a__echo", "ok"],
-        ["tools/call", "a", "a__reply", "tool_error"],
+        ["tools/call", "a", "echo", "ok"],
+        ["tools/call", "a", "reply", "tool_error"],
         ["tools/call", null, "missing", "-32602"],
     ]);
     assert_eq!(facts.collect::<Value>(), expected);
