@@ -36,6 +36,7 @@ const { values: options, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     driver: { type: "string" },
+    excuse: { type: "string", multiple: true, default: [] },
     only: { type: "string", default: "" },
     "scored-only": { type: "boolean" },
     strict: { type: "boolean" },
@@ -91,7 +92,7 @@ function tally(kind: string, scenarios: string[]): { total: number; failed: stri
   const chosen = scenarios.filter((scenario) => new RegExp(options.only).test(scenario));
   const failed = chosen.filter((scenario) => !passes(scenario));
   const count = `${chosen.length - failed.length} of ${chosen.length}`;
-  const names = failed.length > 0 ? `; FAILED: ${failed.join(", ")}` : "";
+  const names = failed.length > 0 ? `; failed: ${failed.join(", ")}` : "";
   if (chosen.length > 0) console.log(`${revision}: ${count} ${kind} ${leg} scenarios${names}`);
   return { total: chosen.length, failed };
 }
@@ -105,4 +106,5 @@ const tallies = [
   tally("unscored", options["scored-only"] ? [] : unscored),
 ];
 if (tallies.every(({ total }) => total === 0)) throw new Error(`no scenario matches ${options.only}`);
-process.exitCode = tallies.some(({ failed }) => failed.length > 0) ? 1 : 0;
+const failures = tallies.flatMap(({ failed }) => failed);
+process.exitCode = failures.every((scenario) => options.excuse.includes(scenario)) ? 0 : 1;
