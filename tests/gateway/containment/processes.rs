@@ -197,3 +197,40 @@ async fn a_call_waits_for_a_pinned_link_to_come_free() {
     text_of(&holder.outcome(&holding).await);
     assert_eq!(data_of(&waiter.outcome(&waiting).await), 1);
 }
+
+#[tokio::test]
+async fn a_crowd_takes_turns_at_too_few_processes() {
+    let (_mock, gateway) = Setup::of(Kind::Stdio)
+        .server(json!({"maxProcesses": 2}))
+        .start()
+        .await;
+    each(0..20, async |_| {
+        let client = gateway.client(Wire::LEGACY).await;
+        assert_eq!(client.count().await, 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_call_cancelled_during_the_handshake_leaves_no_link_behind() {
+    each(
+        [Kind::Stdio, Kind::Http, Kind::JsonHttp, Kind::Sse],
+        async |kind| {
+            let (mock, gateway) = single(kind).await;
+            let client = gateway.client(Wire::LEGACY).await;
+            let greeted = mock.seen("initialize").len();
+            mock.set(json!({"hold": ["initialize"]}));
+            let sent = client.begin_call("a__count", json!({}));
+            let link = mock.sees(greeted + 1, "initialize").await["link"].take();
+            client.cancel(&sent).await;
+            gateway.gauge_reaches("trunkline_calls_in_flight", 0).await;
+            mock.open("held");
+            client.delete().await;
+            until("the link's end", || {
+                mock.links().iter().all(|open| link != *open)
+            })
+            .await;
+        },
+    )
+    .await;
+}

@@ -154,18 +154,17 @@ async fn a_failing_server_is_backed_off_and_rejoins_by_itself() {
             let client = gateway.client(wire).await;
             client.watch(&[]).await;
             client.tool_names().await;
-            for _ in 0..50 {
+            let before = flaky.seen(attempt).len();
+            for _ in 0..100 {
                 assert_error(
                     &client.call("flaky__echo", json!({})).await,
                     -32603,
                     &["flaky", cause],
                 );
             }
-            assert!(
-                flaky.seen(attempt).len() < 25,
-                "{} attempts",
-                flaky.seen(attempt).len()
-            );
+            // Without a back-off there would be at least one for each call.
+            let attempts = flaky.seen(attempt).len() - before;
+            assert!(attempts < 50, "{attempts} attempts");
             if kind.is_stdio() {
                 gateway.logged("the database is missing").await;
             }

@@ -31,13 +31,20 @@ async fn the_rounds_are_bounded() {
         .call("a__ask", json!({"questions": [roots()], "rounds": 10_000}))
         .await;
     assert_error(&endless, -32603, &["rounds"]);
-    let only_state = json!({"resultType": "input_required", "requestState": "again"});
-    assert_error(
-        &client.reflect(false, only_state).await,
-        -32603,
-        &["rounds"],
+    assert!((2..=200).contains(&mock.calls("ask").len()));
+}
+
+#[tokio::test]
+async fn a_state_with_no_question_is_retried_unseen() {
+    let (mock, gateway) = single(Kind::ModernStdio).await;
+    let client = gateway.client(Wire::LEGACY).await;
+    let result = json!({"resultType": "input_required", "requestState": "again"});
+    client.begin_call("a__reply", json!({"result": result.to_string()}));
+    assert_eq!(
+        mock.sees(3, "tools/call").await["params"]["requestState"],
+        "again"
     );
-    assert!((2..=200).contains(&mock.calls("reply").len()));
+    assert_eq!(client.unread(), [Value::Null; 0]);
 }
 
 #[tokio::test]
