@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use parking_lot::Mutex;
 use rustls::{
     CertificateError, DigitallySignedStruct, Error, SignatureScheme,
@@ -128,7 +128,8 @@ impl Peer {
                 Err(HopError::Undelivered)
             }
             Ok(response) => {
-                *self.last_heard.lock() = Some(Instant::now());
+                let is_staying = !response.headers().contains_key(header::CONNECTION);
+                *self.last_heard.lock() = is_staying.then(Instant::now);
                 Ok(response)
             }
             Err(error) if error.is_connect() || error.is_builder() => Err(HopError::Undelivered),

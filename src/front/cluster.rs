@@ -14,7 +14,10 @@ mod tenant;
 mod tenants;
 
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -58,6 +61,7 @@ pub(crate) struct Replica {
     /// Requests that are being placed, served or relayed, other than standing streams.
     requests: TaskTracker,
     is_syncing: AtomicBool,
+    is_closed: AtomicBool,
 }
 
 impl Replica {
@@ -70,6 +74,7 @@ impl Replica {
             hasher: Default::default(),
             requests: TaskTracker::new(),
             is_syncing: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
         })
     }
 
@@ -78,7 +83,11 @@ impl Replica {
         if !self.cluster.judge_hop(request.headers())? {
             return Some(misdirected());
         }
-        (request.uri().path() == PROBE_PATH).then(|| reply::empty(StatusCode::NO_CONTENT))
+        (request.uri().path() == PROBE_PATH).then(|| match self.is_closed.load(Relaxed) {
+            // So that no hop is under way when the last connections close.
+            true => misdirected(),
+            false => reply::empty(StatusCode::NO_CONTENT),
+        })
     }
 
     pub(super) async fn serve(

@@ -36,6 +36,7 @@ impl Replica {
             };
             match closed_at {
                 None if awaited <= abandoned() => {
+                    self.is_closed.store(true, Relaxed);
                     front.closing.cancel();
                     closed_at = Some(Instant::now());
                 }
