@@ -94,6 +94,18 @@ suite("failures", { concurrency: true }, () => {
     assert.equal((await newcomer.note(c)).session, newcomers.session);
   });
 
+  test("a store that hangs costs no session", async (test) => {
+    const [fleet] = await stage(test, {}, 2);
+    const [a, b] = fleet.replicas;
+    const client = await Client.legacy(a);
+    fleet.store.child.kill("SIGSTOP");
+    assert.equal(await ping(client, b), 503);
+    const { session } = await client.note(a);
+    fleet.store.child.kill("SIGCONT");
+    await eventually(async () => assert.equal(await ping(client, b), 200));
+    assert.equal((await client.note(b)).session, session);
+  });
+
   test("a replica that answers keeps its sessions without a lease", async (test) => {
     const [fleet] = await stage(test, {}, 2);
     const [a, b] = fleet.replicas;

@@ -32,7 +32,7 @@ export class Ledger {
   readonly sessions = new Map<string, Session>();
   readonly repeatedIds: unknown[] = [];
   /** Emits each token when its call starts. A call with `hold` waits for "release TOKEN". */
-  readonly events = new EventEmitter();
+  readonly events = new EventEmitter().setMaxListeners(0);
   url = "";
   private readonly server = createServer((request, response) => void this.serve(request, response));
 

@@ -1,7 +1,7 @@
 // A fleet in front of the ledger and a child process, for the length of one test.
 
 import assert from "node:assert/strict";
-import { mkdtempSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import type { Client, Door, Reply } from "./client.ts";
@@ -10,7 +10,9 @@ import { Ledger } from "./ledger.ts";
 
 export async function stage(test: TestContext, gateway: object = {}, size = 3): Promise<[Fleet, Ledger]> {
   const ledger = await new Ledger().start();
-  const child = { command: setting("MOCK"), args: [mkdtempSync(join(setting("WORK"), "mock-"))] };
+  const home = mkdtempSync(join(setting("WORK"), "mock-"));
+  writeFileSync(join(home, "switches.json"), JSON.stringify({ era: "dual" }));
+  const child = { command: setting("MOCK"), args: [home] };
   const fleet = await Fleet.start({ mcpServers: { ...ledger.servers, child }, gateway }, size);
   test.after(async () => {
     await fleet.stop();
