@@ -171,7 +171,7 @@ async fn a_nested_router_keeps_its_endpoints_and_its_guards() {
             .under(prefix)
             .bearer("key-of-the-caller")
     };
-    each(Wire::ERAS, async |wire| {
+    each([Wire::LEGACY, Wire::Modern, Wire::Sse], async |wire| {
         let profile = dial(wire, "/tools/profiles/few").connect().await;
         assert_eq!(profile.tool_names().await, ["counter__count"]);
         let direct = dial(wire, "/tools/servers/counter").connect().await;

@@ -20,7 +20,12 @@ async fn a_request_that_is_too_large_or_too_deep_is_refused() {
     each(
         [Wire::LEGACY, Wire::Modern, Wire::Sse, Wire::Stdio],
         async |wire| {
-            let client = gateway.client(wire).await;
+            // A refusal that leaves a body unread ends its connection, so none is reused.
+            let client = gateway
+                .dial(wire)
+                .header("connection", "close")
+                .connect()
+                .await;
             let message = client.message(
                 "tools/call",
                 json!({"name": "a__count", "arguments": {"x": "@"}}),
