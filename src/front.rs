@@ -12,6 +12,7 @@ mod questions;
 mod registry;
 mod reply;
 mod session;
+mod sessionless;
 mod sse;
 mod stdio;
 mod stream;

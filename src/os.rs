@@ -4,7 +4,10 @@
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod system;
 
-pub(crate) use system::{Signals, Spawner, ask_to_end, is_alive, prepare};
+pub(crate) use system::{
+    BROWSER, REUSES_ADDRESS, Signals, Spawner, ask_to_end, create_private_folder, is_alive,
+    open_private_log, permissions, prepare,
+};
 
 /// What the system asks of the gateway.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

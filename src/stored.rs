@@ -58,8 +58,9 @@ pub(crate) fn write<T: Serialize + DeserializeOwned>(
     decode::<T>(&text, version)?;
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(readers as u32));
+    if let Some(permissions) = crate::os::permissions(readers as u32) {
+        builder.permissions(permissions);
+    }
     let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
     file.write_all(&text)?;
     file.as_file().sync_all()?;

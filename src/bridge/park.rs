@@ -284,10 +284,8 @@ impl Conversation {
 fn relay(mut message: Message, call: &Call) {
     let wanted = match &*message.method() {
         notice::PROGRESS => call.request.get(Field::ProgressToken).is_some(),
-        notice::LOG => call.client.level.is_some_and(|least| {
-            least <= Level::read(message.body().get("level")).unwrap_or(Level::DEBUG)
-        }),
-        _ => true,
+        _ => Level::of(&message)
+            .is_none_or(|level| call.client.level.is_some_and(|least| least <= level)),
     };
     let (params, edits) = message.edit();
     if let Some((old, new)) = params

@@ -60,16 +60,7 @@ fn complete(response: &mut Message, method: Method, from: Option<Era>) {
         edits.add(result, &[br#""resultType":"complete""#]);
     }
     if from.is_none() {
-        edits.add_within(
-            result,
-            "_meta",
-            &[
-                b"\"",
-                meta::SERVER_INFO.as_bytes(),
-                b"\":",
-                IDENTITY.as_bytes(),
-            ],
-        );
+        edits.add_meta(result, meta::SERVER_INFO, IDENTITY);
     } else if method.is_cacheable() && result_type.is_none_or(|kind| kind.is("complete")) {
         for (key, cautious) in [("ttlMs", "0"), ("cacheScope", "\"private\"")] {
             if result.get(key).is_none() {
@@ -92,11 +83,7 @@ pub(super) fn identify(answer: &mut Answer, transparent: bool) {
     let (result, edits) = answer.message.edit();
     match result.path(&["_meta", meta::SERVER_INFO]) {
         Some(own) => edits.replace(own, identity),
-        None if era == Era::Legacy => edits.add_within(
-            result,
-            "_meta",
-            &[b"\"", meta::SERVER_INFO.as_bytes(), b"\":", identity],
-        ),
+        None if era == Era::Legacy => edits.add_meta(result, meta::SERVER_INFO, identity),
         None => {}
     }
 }

@@ -95,12 +95,7 @@ pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
 
 /// Uses no shell, since the server chose the URL.
 fn open_browser(url: &str) {
-    let usual = if cfg!(target_os = "macos") {
-        "open"
-    } else {
-        "xdg-open"
-    };
-    let mut command = Command::new(env::var_os("BROWSER").unwrap_or(usual.into()));
+    let mut command = Command::new(env::var_os("BROWSER").unwrap_or(crate::os::BROWSER.into()));
     command
         .arg(url)
         .stdin(Stdio::null())

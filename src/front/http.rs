@@ -1,6 +1,6 @@
 //! Every HTTP request starts here: its guards, its caller, its endpoint and its body.
 
-use std::{borrow::Cow, fmt::Display, pin::pin, sync::Arc};
+use std::{borrow::Cow, fmt::Display, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -9,7 +9,7 @@ use http_body_util::BodyExt;
 
 use super::{
     Entrance, Front, Mount, Settings, guard,
-    reply::{self, Response},
+    reply::{self, Refused, Response},
     session::Sender,
 };
 use crate::{
@@ -125,7 +125,7 @@ impl Settings {
 impl Front {
     pub async fn handle<B>(self: Arc<Self>, request: Request<B>, entrance: Entrance) -> Response
     where
-        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin,
+        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin + 'static,
     {
         if let Some(response) = self.replica.as_ref().and_then(|it| it.intercept(&request)) {
             return response;
@@ -161,9 +161,9 @@ impl Front {
         entrance: Entrance,
     ) -> Response
     where
-        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin,
+        B: http_body::Body<Data = Bytes, Error: Display> + Send + Unpin + 'static,
     {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let principal = match settings.authenticator.authenticate(&head.headers).await {
             Ok(principal) => principal,
             Err(denied) => {
@@ -198,10 +198,15 @@ impl Front {
         let advice = "Method not allowed. Streamable HTTP is at /mcp, and HTTP+SSE at /sse";
         let errand = match (door, head.method) {
             (Door::Streamable | Door::Messages, Method::POST) => {
-                match self.read_frame(body).await {
+                match self.read_frame(&mut body).await {
                     Ok(frame) if door == Door::Streamable => Errand::Post(frame),
                     Ok(frame) => Errand::Message(frame),
-                    Err(refusal) => return *refusal,
+                    Err(refusal) => {
+                        if refusal.status() == StatusCode::PAYLOAD_TOO_LARGE {
+                            discard(body);
+                        }
+                        return *refusal;
+                    }
                 }
             }
             (Door::Streamable, Method::GET) => Errand::Get,
@@ -234,7 +239,7 @@ impl Front {
         }
     }
 
-    async fn read_frame<B>(&self, body: B) -> Result<Frame, Box<Response>>
+    async fn read_frame<B>(&self, body: &mut B) -> Result<Frame, Refused>
     where
         B: http_body::Body<Data = Bytes, Error: Display> + Unpin,
     {
@@ -248,7 +253,6 @@ impl Front {
         };
         let mut gather =
             Gather::new(body.size_hint().lower(), limits.message_bytes.0).map_err(too_long)?;
-        let mut body = pin!(body);
         while !body.is_end_stream() {
             let frame = match body.frame().now_or_never() {
                 Some(frame) => frame,
@@ -290,6 +294,12 @@ impl Front {
         self.context().observer.metrics.refused(reason);
         reply::refuse(status, message)
     }
+}
+
+/// Many clients read no response until they have sent everything, and would see only a reset.
+fn discard(mut body: impl http_body::Body + Send + Unpin + 'static) {
+    let read_out = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
+    tokio::spawn(tokio::time::timeout(Duration::from_secs(5), read_out));
 }
 
 pub(super) fn not_allowed(allowed: &'static str, message: &str) -> Response {

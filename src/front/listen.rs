@@ -37,11 +37,7 @@ impl Listener {
         let (body, edits) = message.edit();
         match body.path(&["_meta", meta::SUBSCRIPTION]) {
             Some(upstreams) => edits.replace(upstreams, &self.id),
-            None => edits.add_within(
-                body,
-                "_meta",
-                &[b"\"", meta::SUBSCRIPTION.as_bytes(), b"\":", &self.id],
-            ),
+            None => edits.add_meta(body, meta::SUBSCRIPTION, &self.id),
         }
         message
     }

@@ -21,6 +21,9 @@ use crate::{
 
 pub(crate) type Response = http::Response<Body>;
 
+/// A refusal, boxed to keep the usual result small.
+pub(super) type Refused = Box<Response>;
+
 /// How long a reply may take and still be plain JSON.
 const PROMPT: Duration = Duration::from_secs(1);
 

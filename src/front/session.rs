@@ -1,6 +1,7 @@
 //! A legacy client's session, over any transport.
 
 mod methods;
+mod reader;
 mod snapshot;
 mod streams;
 
@@ -24,8 +25,8 @@ use super::{
 };
 use crate::{
     route::{Caller, Endpoint, Principal},
-    upstream::{Ask, Client, Origin, Owner, Reader, Reading, Sink, Subscription},
-    wire::{Abilities, Json, Kind, Level, ListKind, Malformed, Message, Request, notice},
+    upstream::{Ask, Client, Owner, Reading, Sink, Subscription},
+    wire::{Kind, Malformed, Message, Request, notice},
 };
 
 pub(super) struct Session {
@@ -123,15 +124,6 @@ impl Session {
             owner: self.owner.clone(),
             headers: sender.headers,
         }
-    }
-
-    /// A reload may have taken away a server to which the session still has a link.
-    fn sees(&self, server: &str) -> bool {
-        let caller = self.caller(Sender {
-            principal: self.principal(),
-            headers: None,
-        });
-        self.front.router().reach(&caller).sees(server)
     }
 
     /// Takes one message from the client. A request, or a refusal, gives an exchange.
@@ -270,65 +262,4 @@ impl Session {
         self.main.finish();
         self.owner.end();
     }
-}
-
-impl Reader for Session {
-    fn list_changed(&self, server: &str, kind: ListKind) {
-        if server.is_empty() || self.sees(server) {
-            let unread = &mut self.state.lock().unread_changes;
-            if !self.main.has_unsent() {
-                *unread = [false; 3];
-            }
-            if !std::mem::replace(&mut unread[kind as usize], true) {
-                self.main
-                    .send(&Message::notification(kind.changed_notice(), "{}"));
-            }
-        }
-    }
-
-    fn notice(&self, origin: &Origin, message: &Message) {
-        let level = (message.method() == notice::LOG)
-            .then(|| Level::read(message.body().get("level")).unwrap_or(Level::DEBUG));
-        let least = self.client().and_then(|client| client.level);
-        if level.zip(least).is_none_or(|(level, least)| level >= least) && self.sees(&origin.server)
-        {
-            let mut message = message.clone();
-            self.front
-                .router()
-                .seal_tasks_in(&self.owner, origin, &mut message);
-            self.main.send(&message);
-        }
-    }
-
-    /// Uses any open stream, or else waits for the next.
-    fn ask(&self, mut ask: Ask) -> Result<(), Ask> {
-        if !self.sees(&ask.origin.server) {
-            return Err(ask);
-        }
-        let mut state = self.state.lock();
-        let declared = state
-            .client
-            .as_ref()
-            .map_or(Abilities::empty(), |client| client.capabilities.abilities);
-        if ask.needs().is_some_and(|needs| !declared.covers(needs)) {
-            return Err(ask);
-        }
-        if self.main.has_reader() {
-            drop(state);
-            self.main.send(&self.put(ask, None));
-            return Ok(());
-        }
-        for (_, sink) in state.calls.values() {
-            match sink.ask(ask) {
-                Ok(()) => return Ok(()),
-                Err(refused) => ask = refused,
-            }
-        }
-        state.questions.keep_waiting(ask);
-        Ok(())
-    }
-}
-
-fn copy_of(value: Json) -> Bytes {
-    Bytes::copy_from_slice(value.raw())
 }

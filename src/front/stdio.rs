@@ -4,7 +4,7 @@ use std::{future::poll_fn, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::select_all};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    io::{AsyncRead, AsyncWrite},
     time::{sleep, timeout},
 };
 
@@ -41,11 +41,8 @@ impl Front {
         let _counted = self.connections.token();
         let (attachment, mut output) = (session.main.attach(None), Box::pin(output));
         let write = async {
-            while let Some(mut lines) = poll_fn(|context| attachment.poll_take(context)).await {
-                while let Some(chunk) = lines.pop_front() {
-                    output.write_all(&chunk).await?;
-                }
-                output.flush().await?;
+            while let Some(lines) = poll_fn(|context| attachment.poll_take(context)).await {
+                lines.write_to(&mut output).await?;
             }
             std::io::Result::Ok(())
         };

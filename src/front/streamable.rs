@@ -1,33 +1,25 @@
-//! Streamable HTTP: telling the eras apart, and finding each request's session or owner.
+//! Streamable HTTP: telling the eras apart, and finding each request's session.
 
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream::select_all};
-use http::{HeaderName, HeaderValue, StatusCode};
+use http::{HeaderValue, StatusCode};
 
 use super::{
     Front,
     exchange::Exchange,
     http::{Visit, not_allowed},
     modern,
-    reply::{self, Accepts, Replier, Response},
-    session::{Session, SessionKind, read_initialize},
+    reply::{self, Accepts, Refused, Replier, Response},
+    session::{Session, SessionKind},
+    sessionless::revision_in_header,
 };
 use crate::{
-    route::Caller,
     seal::random_id,
-    upstream::{Call, Client, Events},
     wire::{
-        Capabilities, Document, Era, Failure, Field, Frame, Kind, Level, Malformed, Message,
-        Method, Request, Revision, headers,
+        Document, Era, Failure, Frame, Kind, Malformed, Message, Method, Request, Revision, headers,
     },
 };
-
-static SCOPE: HeaderName = HeaderName::from_static("trunkline-scope");
-const MAX_SCOPE_BYTES: usize = 1024;
-
-/// A refusal, boxed to keep the usual result small.
-type Refused = Box<Response>;
 
 impl Front {
     pub(super) async fn post(
@@ -286,107 +278,6 @@ impl Front {
             }
         }
     }
-
-    pub(super) fn modern_caller(
-        &self,
-        visit: &Visit,
-        request: &Request,
-    ) -> Result<Caller, Refused> {
-        let name = request
-            .get(Field::ClientInfo)
-            .and_then(|info| info.get_str("name"));
-        self.sessionless_caller(visit, &name.unwrap_or_default())
-    }
-
-    /// Without a session, the owner is the principal and its scope, or else its client's name.
-    pub(super) fn sessionless_caller(
-        &self,
-        visit: &Visit,
-        client_name: &str,
-    ) -> Result<Caller, Refused> {
-        let scope = visit
-            .header(&SCOPE)
-            .or_else(|| visit.query("scope"))
-            .filter(|scope| !scope.is_empty());
-        let (kind, name) = scope
-            .as_deref()
-            .map_or(("\0client:", client_name), |scope| ("\0scope:", scope));
-        if name.len() > MAX_SCOPE_BYTES {
-            let cause = format!("A scope or client name may be at most {MAX_SCOPE_BYTES} bytes");
-            return Err(reply::refuse(StatusCode::BAD_REQUEST, cause).into());
-        }
-        let is_ambiguous =
-            scope.is_none() && visit.principal.is_anonymous() && !visit.entrance.is_loopback;
-        let mut length = itoa::Buffer::new();
-        let key = [
-            length.format(visit.principal.id.len()),
-            ":",
-            &visit.principal.id,
-            kind,
-            name,
-        ]
-        .concat();
-        let owner = self
-            .registry
-            .owner(&key, is_ambiguous)
-            .map_err(|full| reply::unavailable(full.to_string()))?;
-        Ok(Caller {
-            endpoint: visit.endpoint.clone(),
-            principal: visit.principal.clone(),
-            owner,
-            headers: Some(visit.headers.clone()),
-        })
-    }
-
-    /// A legacy request with nothing remembered of its client, which so can't be asked or notified.
-    fn begin_stateless(
-        self: &Arc<Self>,
-        visit: &Visit,
-        request: Request,
-    ) -> Result<Exchange, Refused> {
-        let revision = if request.method == Method::Initialize {
-            Revision::Mar2025
-        } else {
-            revision_in_header(visit)?
-        };
-        let client = Client {
-            revision,
-            capabilities: Capabilities::default(),
-            info: None,
-            level: None,
-        };
-        let (id, caller) = (request.id(), self.sessionless_caller(visit, "")?);
-        let (front, mut call) = (self.clone(), Call::new(request, client, self.new_sink()));
-        let is_for_sessions = matches!(
-            call.request.method,
-            Method::Initialize
-                | Method::Ping
-                | Method::SetLevel
-                | Method::Subscribe
-                | Method::Unsubscribe
-        );
-        if !is_for_sessions && call.request.method.exists_in(Era::Legacy) {
-            return Ok(Exchange::new(id, self.bridge.start(caller, call)).outliving_client());
-        }
-        let events = Events::new(call.sink.clone(), async move {
-            match call.request.method {
-                Method::Initialize => {
-                    call.client.revision =
-                        read_initialize(&call.request, &caller.endpoint)?.revision;
-                    front
-                        .router()
-                        .reach(&caller)
-                        .describe(&call.client, false)
-                        .await
-                }
-                Method::SetLevel => Level::read(call.request.message.body().get("level"))
-                    .map(|_| Message::result("{}")),
-                Method::Ping => Ok(Message::result("{}")),
-                _ => Err(Failure::unknown_method(&call.request.message.method())),
-            }
-        });
-        Ok(Exchange::new(id, events))
-    }
 }
 
 pub(super) fn unknown_session() -> Response {
@@ -401,22 +292,4 @@ fn claims_modern(visit: &Visit) -> bool {
     let revision = || Revision::parse(visit.headers.get(&headers::VERSION)?.as_bytes());
     !visit.headers.contains_key(&headers::SESSION)
         && revision().is_some_and(|revision| revision.era() == Era::Modern)
-}
-
-/// The header came with 2025-06-18, so a request without one is taken for the revision before.
-fn revision_in_header(visit: &Visit) -> Result<Revision, Refused> {
-    let Some(value) = visit.headers.get(&headers::VERSION) else {
-        return Ok(Revision::Mar2025);
-    };
-    Revision::parse(value.as_bytes()).ok_or_else(|| {
-        let failure = modern::unsupported_version(
-            &String::from_utf8_lossy(value.as_bytes()),
-            Revision::ALL.into_iter(),
-        );
-        reply::json(
-            StatusCode::BAD_REQUEST,
-            failure.into_message(b"null").to_rope(),
-        )
-        .into()
-    })
 }

@@ -112,7 +112,10 @@ impl Gateway {
         }
 
         if bridge.flights.total() > 0 {
-            self.servers().iter().for_each(|server| server.shut_down());
+            self.0
+                .servers()
+                .iter()
+                .for_each(|server| server.shut_down());
             wait_until(Instant::now() + LAST_WRITES, || {
                 bridge.flights.total() <= bridge.parked()
             })
@@ -123,21 +126,35 @@ impl Gateway {
         front.registry.end_all();
         front.connections.close();
         let _ = timeout(LAST_WRITES, front.connections.wait()).await;
-        self.servers().iter().for_each(|server| server.shut_down());
+        self.0
+            .servers()
+            .iter()
+            .for_each(|server| server.shut_down());
         let context = &self.core().context;
         context.cleanup.close();
         context.cleanup.wait().await;
         context.observer.flush();
     }
+}
 
+impl Inner {
     fn servers(&self) -> Vec<Arc<Server>> {
-        let current = self.core().topology.load();
+        let current = self.front.bridge.router.topology.load();
         current
             .backends
             .iter()
             .map(|backend| backend.server.clone())
-            .chain(self.0.draining.lock().clone())
+            .chain(self.draining.lock().clone())
             .collect()
+    }
+}
+
+/// A gateway that is dropped without a shutdown still leaves nothing running.
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.front.closing.cancel();
+        self.front.registry.end_all();
+        self.servers().iter().for_each(|server| server.shut_down());
     }
 }
 
@@ -155,7 +172,7 @@ pub(super) async fn keep_house(gateway: Weak<Inner>) {
             return;
         };
         gateway.0.front.sweep();
-        gateway.servers().iter().for_each(|server| server.sweep());
+        gateway.0.servers().iter().for_each(|server| server.sweep());
         gateway
             .0
             .draining

@@ -1,6 +1,6 @@
 //! The two ways in over HTTP: the gateway's own listener, and a router for somebody else's.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
 use axum::{
     RequestExt,
@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 
 use super::{Error, Gateway};
-use crate::front::{Entrance, Front, Mount, tls_acceptor};
+use crate::front::{Entrance, Mount, tls_acceptor};
 
 const ROUTES: [&str; 9] = [
     "/mcp",
@@ -31,7 +31,7 @@ const BACKLOG: u32 = 4096;
 
 /// The bound MCP address. Made by [`Gateway::bind`].
 pub struct Listener {
-    front: Arc<Front>,
+    gateway: Gateway,
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
     address: SocketAddr,
@@ -68,7 +68,7 @@ impl Gateway {
             .unzip();
         let socket = listen(wanted).map_err(failed)?;
         let listener = Listener {
-            front: self.0.front.clone(),
+            gateway: self.clone(),
             address: socket.local_addr().map_err(failed)?,
             socket,
             tls,
@@ -126,8 +126,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     } else {
         TcpSocket::new_v6()
     }?;
-    // On Windows this would let another program take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
+    socket.set_reuseaddr(crate::os::REUSES_ADDRESS)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
@@ -153,7 +152,8 @@ impl Listener {
             is_loopback: self.address.ip().is_loopback(),
             is_tls: self.tls.is_some(),
         };
-        self.front
+        let front = self.gateway.0.front.clone();
+        front
             .accept_connections(self.socket, self.tls, entrance)
             .await;
     }

@@ -2,8 +2,13 @@
 
 use std::{
     ffi::OsString,
+    fs,
     io::{self, Write},
-    os::unix::process::CommandExt,
+    os::unix::{
+        fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+        process::CommandExt,
+    },
+    path::Path,
     process::{self, ChildStdin, ExitCode, Stdio},
     sync::OnceLock,
 };
@@ -16,6 +21,36 @@ use tokio::{
 };
 
 use super::{ProcessTree, Signal};
+
+/// The program that opens a URL.
+pub(crate) const BROWSER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else {
+    "xdg-open"
+};
+
+/// Lets a restarted gateway bind its address at once.
+pub(crate) const REUSES_ADDRESS: bool = true;
+
+pub(crate) fn permissions(mode: u32) -> Option<fs::Permissions> {
+    Some(fs::Permissions::from_mode(mode))
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new()
+        .mode(0o700)
+        .recursive(true)
+        .create(path)
+}
+
+/// Opens a file for appending. A new one is for its owner alone.
+pub(crate) fn open_private_log(path: &Path) -> io::Result<fs::File> {
+    fs::File::options()
+        .mode(0o600)
+        .append(true)
+        .create(true)
+        .open(path)
+}
 
 /// Readies the process. As PID 1 it runs the gateway as a child, and returns its exit code.
 pub(crate) fn prepare() -> Option<ExitCode> {

@@ -1,11 +1,33 @@
 //! Windows: job objects, console events, and `.cmd` launchers.
 
-use std::{ffi::OsString, io, process::ExitCode};
+use std::{ffi::OsString, fs, io, path::Path, process::ExitCode};
 
 use process_wrap::tokio::{CommandWrap, JobObject, KillOnDrop};
 use tokio::{process::Command, signal::windows};
 
 use super::{ProcessTree, Signal};
+
+pub(crate) const BROWSER: &str = "explorer";
+
+/// Here it would let another program take the port.
+pub(crate) const REUSES_ADDRESS: bool = false;
+
+/// Files take the access rules of their folder.
+pub(crate) fn permissions(_mode: u32) -> Option<fs::Permissions> {
+    None
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+pub(crate) fn open_private_log(path: &Path) -> io::Result<fs::File> {
+    fs::File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
+}
 
 pub(crate) fn prepare() -> Option<ExitCode> {
     None

@@ -118,14 +118,7 @@ impl Reach<'_> {
                 .iter()
                 .map(|(backend, fault)| backend.failure(fault).to_string())
                 .collect();
-            edits.add_within(
-                result,
-                "_meta",
-                &[
-                    br#""trunkline/unavailable":"#,
-                    json!(errors).to_string().as_bytes(),
-                ],
-            );
+            edits.add_meta(result, "trunkline/unavailable", json!(errors).to_string());
         }
         Ok(response)
     }

@@ -4,6 +4,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use super::{Ask, Origin};
 use crate::wire::{ListKind, Message};
@@ -68,9 +69,9 @@ impl Feed {
             return;
         }
         state.unannounced.push(change);
-        if state.unannounced.len() == 1 {
+        if let (1, Ok(runtime)) = (state.unannounced.len(), Handle::try_current()) {
             let feed = self.clone();
-            tokio::spawn(async move {
+            runtime.spawn(async move {
                 tokio::time::sleep(COALESCE).await;
                 let changes = mem::take(&mut feed.0.lock().unannounced);
                 for reader in feed.readers() {

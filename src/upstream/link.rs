@@ -7,6 +7,7 @@ mod description;
 mod exchange;
 mod handshake;
 mod inbound;
+mod stamp;
 mod tasks;
 mod watch;
 

@@ -72,6 +72,15 @@ impl Edits {
         self.add(object, &[&text, b"}"]);
     }
 
+    /// Adds a member that `object._meta` is known to lack.
+    pub fn add_meta(&mut self, object: Json, key: &str, value: impl AsRef<[u8]>) {
+        self.add_within(
+            object,
+            "_meta",
+            &[b"\"", key.as_bytes(), b"\":", value.as_ref()],
+        );
+    }
+
     /// Undoes the adding of a member, and returns its text.
     fn take_added(&mut self, object: Json, key: &str) -> Option<Vec<u8>> {
         let index = self.list.iter().position(|edit| {

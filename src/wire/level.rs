@@ -1,6 +1,6 @@
 //! Log severities.
 
-use super::{Failure, Json};
+use super::{Failure, Json, Message, notice};
 
 const NAMES: [&str; 8] = [
     "debug",
@@ -36,6 +36,12 @@ impl Level {
                     NAMES.join(", ")
                 ))
             })
+    }
+
+    /// The level of a log message; `None` for any other notice.
+    pub fn of(message: &Message) -> Option<Self> {
+        (message.method() == notice::LOG)
+            .then(|| Self::read(message.body().get("level")).unwrap_or(Self::DEBUG))
     }
 
     pub fn as_str(self) -> &'static str {

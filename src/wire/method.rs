@@ -128,6 +128,14 @@ impl Method {
         }
     }
 
+    /// Whether a legacy request is about the session itself, so that no server answers it.
+    pub fn is_about_session(self) -> bool {
+        matches!(
+            self,
+            Self::Initialize | Self::Ping | Self::SetLevel | Self::Subscribe | Self::Unsubscribe
+        )
+    }
+
     /// Whether a modern server may answer with `input_required`.
     pub fn can_ask(self) -> bool {
         matches!(self, Self::CallTool | Self::GetPrompt | Self::ReadResource)

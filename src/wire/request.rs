@@ -38,6 +38,16 @@ pub(crate) enum Field {
     RelatedTask,
 }
 
+impl Field {
+    /// What a modern request says in place of a handshake.
+    pub const ABOUT_CLIENT: [Self; 4] = [
+        Self::Version,
+        Self::Capabilities,
+        Self::ClientInfo,
+        Self::LogLevel,
+    ];
+}
+
 const PARAMS: [&str; 9] = [
     "name",
     "arguments",
@@ -132,7 +142,7 @@ impl Request {
         if (field as usize) < PARAMS.len() {
             edits.set(params, key, text);
         } else {
-            edits.add_within(params, "_meta", &[b"\"", key.as_bytes(), b"\":", text]);
+            edits.add_meta(params, key, text);
         }
     }
 

@@ -3,13 +3,14 @@
 use std::{
     collections::VecDeque,
     convert::Infallible,
-    mem,
+    io, mem,
     pin::Pin,
     task::{Context, Poll},
 };
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 /// Below this size a copy is cheaper than one more buffer to write.
 const WORTH_SHARING: usize = 8 * 1024;
@@ -68,6 +69,13 @@ impl Rope {
             .unwrap_or_else(|| mem::take(&mut self.tail).into());
         self.len -= chunk.len();
         (!chunk.is_empty()).then_some(chunk)
+    }
+
+    pub async fn write_to(mut self, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        while let Some(chunk) = self.pop_front() {
+            output.write_all(&chunk).await?;
+        }
+        output.flush().await
     }
 
     pub fn into_bytes(mut self) -> Bytes {

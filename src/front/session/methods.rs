@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Sender, Session, copy_of};
+use super::{Sender, Session};
 use crate::{
     bridge::revise,
     front::exchange::Exchange,
@@ -45,7 +45,7 @@ pub(in crate::front) fn read_initialize(
     Ok(Client {
         revision: revision.unwrap_or(Era::Legacy.latest()),
         capabilities: declared.unwrap_or_default().without(Abilities::TASKS),
-        info: Some(info.map_or(IDENTITY.into(), copy_of)),
+        info: Some(info.map_or(IDENTITY.into(), |info| info.raw().to_vec().into())),
         level: None,
     })
 }
@@ -59,25 +59,12 @@ impl Session {
             }
         };
         if request.get(Field::Version).is_some() {
-            request.remove(&[
-                Field::Version,
-                Field::Capabilities,
-                Field::ClientInfo,
-                Field::LogLevel,
-            ]);
+            request.remove(&Field::ABOUT_CLIENT);
             request.commit();
         }
         let (id, caller, method) = (request.id(), self.caller(sender), request.method);
         let call = Call::new(request, client, self.front.new_sink());
-        let is_own = matches!(
-            method,
-            Method::Initialize
-                | Method::Ping
-                | Method::SetLevel
-                | Method::Subscribe
-                | Method::Unsubscribe
-        );
-        let events = if is_own || !method.exists_in(Era::Legacy) {
+        let events = if method.is_about_session() || !method.exists_in(Era::Legacy) {
             let session = self.clone();
             Events::new(call.sink.clone(), async move {
                 let record = Record::begin(session.front.router(), &caller, &call);

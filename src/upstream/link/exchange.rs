@@ -8,16 +8,13 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use super::{Audience, Link};
+use super::{Audience, Link, stamp::stamp};
 use crate::{
     upstream::{
         Call, Fault, Sink,
         transport::{Outgoing, UpstreamId},
     },
-    wire::{
-        Abilities, Era, Field, IDENTITY, Json, Level, Message, Method, Request, Target, meta,
-        notice,
-    },
+    wire::{Abilities, Era, Field, Json, Level, Message, Method, Request, Target, notice},
 };
 
 /// A request in flight, and what its caller can take.
@@ -143,7 +140,7 @@ impl Link {
     /// Sends a request and waits for its response, for as long as the link lives.
     pub(super) async fn exchange(&self, call: &Call) -> Result<Message, Fault> {
         let (mut in_flight, mut reply) = self.register(call)?;
-        let message = self.stamp(call, in_flight.id);
+        let message = stamp(call, in_flight.id, self.era);
         let outgoing = Outgoing {
             message: &message,
             call: Some((in_flight.id, call)),
@@ -234,53 +231,6 @@ impl Link {
             },
             response,
         ))
-    }
-
-    /// The request under the gateway's own id and token, as this link's era wants it.
-    fn stamp(&self, call: &Call, id: UpstreamId) -> Message {
-        let mut request = call.request.clone();
-        let mut digits = itoa::Buffer::new();
-        let id = digits.format(id.0).as_bytes();
-        request.message.set_id(id);
-        if request.get(Field::ProgressToken).is_some() {
-            request.set(Field::ProgressToken, id);
-        }
-        let client = &call.client;
-        match (self.era, request.get(Field::Version).is_some()) {
-            (Era::Legacy, true) => request.remove(&[
-                Field::Version,
-                Field::Capabilities,
-                Field::ClientInfo,
-                Field::LogLevel,
-                Field::RequestState,
-                Field::InputResponses,
-            ]),
-            (Era::Modern, false) => {
-                request.remove(&[
-                    Field::Task,
-                    Field::Capabilities,
-                    Field::ClientInfo,
-                    Field::LogLevel,
-                ]);
-                let level = client
-                    .level
-                    .map(|level| format!(r#","{}":"{}""#, meta::LOG_LEVEL, level.as_str()));
-                let capabilities = client.capabilities.to_json(Era::Modern);
-                let info = client.info.as_deref().unwrap_or(IDENTITY.as_bytes());
-                let text = |text: &'static str| text.as_bytes();
-                #[rustfmt::skip]
-                let members = [
-                    b"\"", text(meta::VERSION), b"\":\"", text(self.era.latest().as_str()),
-                    b"\",\"", text(meta::CAPABILITIES), b"\":", capabilities.as_bytes(),
-                    b",\"", text(meta::CLIENT_INFO), b"\":", info,
-                    level.as_deref().unwrap_or_default().as_bytes(),
-                ];
-                let (params, edits) = request.message.edit();
-                edits.add_within(params, "_meta", &members);
-            }
-            _ => {}
-        }
-        request.message
     }
 
     /// A request of the gateway's own, made as the client that the link was opened for.

@@ -146,19 +146,14 @@ impl Link {
 
     /// Passes on a log message, or a notice that the gateway doesn't know.
     fn pass_on(&self, message: Message, via: Option<UpstreamId>) {
-        let is_log = message.method() == notice::LOG;
-        let level = Level::read(message.body().get("level")).unwrap_or(Level::DEBUG);
+        let level = Level::of(&message);
         let listens =
-            |pending: &Pending| pending.log_threshold.is_some() || !is_log && via.is_some();
+            |pending: &Pending| pending.log_threshold.is_some() || level.is_none() && via.is_some();
         let task = related_task(&message);
         let state = self.state.lock();
         let call = self.call_for(&state, via, task.as_deref(), listens);
         if let Some(call) = call {
-            if !is_log
-                || call
-                    .log_threshold
-                    .is_some_and(|threshold| threshold <= level)
-            {
+            if level.is_none_or(|level| call.log_threshold.is_some_and(|least| least <= level)) {
                 call.sink.notice(message);
             }
         } else if let Some(feed) = self.feed_for(&state, task.as_deref()) {

@@ -9,7 +9,10 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::OAuthError;
-use crate::stored::{self, Readers};
+use crate::{
+    os,
+    stored::{self, Readers},
+};
 
 const VERSION: u32 = 1;
 
@@ -135,21 +138,8 @@ fn read(path: &Path) -> io::Result<Content> {
 
 /// Locks a file beside `path`, since `path` itself is replaced by each write.
 fn lock(path: &Path, extension: &str) -> io::Result<fs::File> {
-    let mut directory = fs::DirBuilder::new();
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-        directory.mode(0o700);
-        options.mode(Readers::Owner as u32);
-    }
-    directory
-        .recursive(true)
-        .create(path.parent().unwrap_or(path))?;
-    let file = options
-        .append(true)
-        .create(true)
-        .open(path.with_added_extension(extension))?;
+    os::create_private_folder(path.parent().unwrap_or(path))?;
+    let file = os::open_private_log(&path.with_added_extension(extension))?;
     file.lock()?;
     Ok(file)
 }

@@ -160,9 +160,7 @@ fn content(body: &Body, value: &RawValue) -> Result<(String, String), String> {
 
 fn multipart(fields: Arguments, files: &[String]) -> Result<(String, String), String> {
     // A caller that could predict the boundary could forge parts.
-    let mut boundary = [0; 16];
-    aws_lc_rs::rand::fill(&mut boundary).map_err(|_| "no random numbers are available")?;
-    let boundary = hex::encode(boundary);
+    let boundary = crate::seal::random_id().map_err(|_| "no random numbers are available")?;
 
     let mut content = String::new();
     for (field, value) in fields {

@@ -5,7 +5,7 @@ use std::{convert::Infallible, io, mem};
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    io::{AsyncRead, AsyncWrite},
     sync::Notify,
     task::coop,
 };
@@ -43,13 +43,11 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Pipe<R, W> {
     async fn write_lines(&self, mut input: W) -> io::Result<Infallible> {
         loop {
             self.filled.notified().await;
-            let mut lines = mem::take(&mut *self.queue.lock());
+            let lines = mem::take(&mut *self.queue.lock());
             if lines.len() >= QUEUE_BYTES {
                 self.drained.notify_waiters();
             }
-            while let Some(chunk) = lines.pop_front() {
-                input.write_all(&chunk).await?;
-            }
+            lines.write_to(&mut input).await?;
         }
     }
 
