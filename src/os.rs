@@ -3,6 +3,9 @@
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod system;
+mod usage;
+
+pub(crate) use usage::usage;
 
 pub(crate) use system::{
     BROWSER, REUSES_ADDRESS, Signals, Spawner, ask_to_end, create_private_folder, is_alive,

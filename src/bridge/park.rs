@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Questions that follow one another this closely go to the client together.
-const GATHERING: Duration = Duration::from_millis(10);
+const GATHERING: Duration = Duration::from_millis(30);
 /// How long to wait for the rest of a set whose size is known.
 const GATHERING_A_SET: Duration = Duration::from_secs(1);
 /// How long a modern server's own state is let back in. The server may allow less.

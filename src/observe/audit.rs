@@ -2,9 +2,8 @@
 
 use std::{
     borrow::Cow,
-    fs::{File, OpenOptions},
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -76,11 +75,11 @@ impl Audit {
             source,
         };
         let path = config.file.clone();
-        let mut file = append_to(&path).map_err(failed)?;
+        let mut file = crate::os::open_private_log(&path).map_err(failed)?;
         let lost = observer.metrics.lost_audit_lines();
         let write = move |lines: &[u8], refused| {
             // Opening it again follows a rotation without being told.
-            if let Ok(current) = append_to(&path) {
+            if let Ok(current) = crate::os::open_private_log(&path) {
                 file = current;
             }
             if let Err(error) = file.write_all(lines) {
@@ -128,11 +127,4 @@ impl Audit {
             self.outlet.send(&line);
         }
     }
-}
-
-fn append_to(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
 }

@@ -9,50 +9,37 @@ pub(super) fn write(text: &mut Exposition, started: jiff::Timestamp) {
         "When the process started, in Unix time.",
         started,
     );
-    #[cfg(target_os = "linux")]
-    write_from_proc(text);
-}
-
-#[cfg(target_os = "linux")]
-fn write_from_proc(text: &mut Exposition) {
-    use std::fs;
-
-    use rustix::{param, process};
-
-    // Fields have their numbers in proc_pid_stat(5). The second is a name, which may hold anything.
-    let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
-    let field = |number: usize| {
-        let (_, from_third) = stat.rsplit_once(") ")?;
-        from_third.split(' ').nth(number - 3)?.parse::<f64>().ok()
-    };
-    let ticks = field(14).zip(field(15)).map(|(user, system)| user + system);
-    let cpu = ticks.map(|ticks| ticks / param::clock_ticks_per_second() as f64);
-    let resident = field(24).map(|pages| pages * param::page_size() as f64);
-    let open = fs::read_dir("/proc/self/fd")
-        .ok()
-        .map(|files| files.count() as f64);
-    let most = process::getrlimit(process::Resource::Nofile)
-        .current
-        .map(|most| most as f64);
-
+    let usage = crate::os::usage();
     for (name, help, value) in [
         (
             "process_cpu_seconds_total",
             "User and system CPU time, without children.",
-            cpu,
+            usage.cpu_seconds,
         ),
         (
             "process_resident_memory_bytes",
             "Resident memory, without children.",
-            resident,
+            usage.resident_bytes,
         ),
-        ("process_virtual_memory_bytes", "Virtual memory.", field(23)),
-        ("process_threads", "Operating system threads.", field(20)),
-        ("process_open_fds", "Open file descriptors.", open),
+        (
+            "process_virtual_memory_bytes",
+            "Virtual memory.",
+            usage.virtual_bytes,
+        ),
+        (
+            "process_threads",
+            "Operating system threads.",
+            usage.threads,
+        ),
+        (
+            "process_open_fds",
+            "Open file descriptors.",
+            usage.open_files,
+        ),
         (
             "process_max_fds",
             "The limit on open file descriptors.",
-            most,
+            usage.max_files,
         ),
     ] {
         if let Some(value) = value {
