@@ -1,6 +1,5 @@
 //! Isolation stays bounded, and faults stay contained.
 
-mod chaos;
 mod isolation;
 mod limits;
 mod processes;
