@@ -201,8 +201,11 @@ impl Front {
                 match self.read_frame(&mut body).await {
                     Ok(frame) if door == Door::Streamable => Errand::Post(frame),
                     Ok(frame) => Errand::Message(frame),
-                    Err(refusal) => {
+                    Err(mut refusal) => {
                         if refusal.status() == StatusCode::PAYLOAD_TOO_LARGE {
+                            refusal
+                                .headers_mut()
+                                .insert(header::CONNECTION, HeaderValue::from_static("close"));
                             discard(body);
                         }
                         return *refusal;

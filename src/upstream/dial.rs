@@ -155,7 +155,7 @@ struct Attempt<'a> {
 }
 
 /// Closes a link whose opening fails or is abandoned.
-struct Unfinished(Option<Arc<Link>>);
+pub(super) struct Unfinished(pub Option<Arc<Link>>);
 
 impl Drop for Unfinished {
     fn drop(&mut self) {

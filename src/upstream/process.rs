@@ -18,7 +18,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, SetOnce},
     time::{sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Credentials, Fault, peer::Peer};
 use crate::{
@@ -138,6 +138,11 @@ impl Process {
 
     pub fn note_in_service(&self) {
         self.0.in_service.store(true, Relaxed);
+    }
+
+    /// Ends the child if it is dropped.
+    pub fn stopper(&self) -> DropGuard {
+        self.0.stop.clone().drop_guard()
     }
 
     pub fn has_exited(&self) -> bool {

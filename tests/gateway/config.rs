@@ -6,6 +6,7 @@ mod mapping;
 mod reference;
 mod reload;
 mod samples;
+mod snippets;
 mod variables;
 
 use std::{fs, path::PathBuf};

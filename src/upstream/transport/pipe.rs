@@ -9,6 +9,7 @@ use tokio::{
     sync::Notify,
     task::coop,
 };
+use tokio_util::sync::DropGuard;
 
 use super::{Outgoing, Receiver, Transport};
 use crate::{
@@ -109,9 +110,16 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send> Transport for Pi
                 // Its last lines are still worth reading.
                 tokio::time::sleep(std::time::Duration::from_millis(200)).await;
             };
+            // Dropped before the input is, so that an exit which obeys it isn't taken for a crash.
+            let read = async {
+                let stopper = self.process.as_ref().map(Process::stopper);
+                let fault = Self::read_lines(output, receiver).await;
+                stopper.map(DropGuard::disarm);
+                fault
+            };
             tokio::select! {
                 biased;
-                fault = Self::read_lines(output, receiver) => if let Some(fault) = fault {
+                fault = read => if let Some(fault) = fault {
                     return fault;
                 },
                 () = gone => {}
