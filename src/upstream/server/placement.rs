@@ -9,7 +9,7 @@ use crate::{
     config::Isolation,
     upstream::{
         Call, Client, Fault, Profile,
-        dial::Address,
+        dial::{Address, Unfinished},
         link::{Audience, Pinned},
         owner::Holding,
     },
@@ -162,6 +162,8 @@ impl Server {
         let (holding, resumes) = (owner.holding(self.name(), &profile), plan.resumes.is_some());
         let open = async {
             let link = self.open(&profile, plan).await?;
+            // Until its slot holds the link, nothing else would close it.
+            let mut unfinished = Unfinished(Some(Arc::clone(&link)));
             if matches!(self.address, Address::Process) {
                 self.census.replenish();
             }
@@ -174,6 +176,7 @@ impl Server {
                 Some(call) => link.settle_roots(&owner.key, call).await,
                 None => {}
             }
+            unfinished.0 = None;
             Ok(link)
         };
         let link = holding.slot.fill(open).await?;
