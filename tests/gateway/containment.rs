@@ -1,5 +1,6 @@
 //! Isolation stays bounded, and faults stay contained.
 
+mod chaos;
 mod isolation;
 mod limits;
 mod processes;
