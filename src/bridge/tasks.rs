@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{Answer, retry::ask_client};
 use crate::{
     route::{Caller, Destination, Router},
-    upstream::{Affinity, Call, Origin},
+    upstream::{Call, Origin},
     wire::{
         Abilities, Failure, Field, Json, Kind, Message, Method, Request, code, extension, meta,
         quote,
@@ -107,10 +107,7 @@ impl<'a> Errand<'a> {
 
     async fn send(&self, method: Method, more: &str) -> Result<Answer, Failure> {
         self.destination
-            .send(
-                &self.request(method, more),
-                Affinity::Require(self.origin.link),
-            )
+            .follow(&self.request(method, more), self.origin.link)
             .await
     }
 }
@@ -123,12 +120,7 @@ impl Drop for Errand<'_> {
                 started: tokio::time::Instant::now(),
                 ..self.request(Method::CancelTask, "")
             };
-            runtime.spawn(async move {
-                destination
-                    .send(&cancel, Affinity::Require(link))
-                    .await
-                    .map(drop)
-            });
+            runtime.spawn(async move { destination.follow(&cancel, link).await.map(drop) });
         }
     }
 }

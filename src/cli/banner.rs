@@ -15,6 +15,7 @@ pub(super) struct Banner {
     pub endpoint: Option<String>,
     pub admin: Option<String>,
     pub stdio: bool,
+    pub authenticates: bool,
     pub format: logs::Format,
     pub observer: Arc<Observer>,
 }
@@ -37,7 +38,12 @@ impl Banner {
                 [format!("  {}{place}", snippet.client), snippet.text]
             });
             let table = terminal::table(&rows.collect::<Vec<_>>());
-            lines.push(format!("\nConnect a client:\n{table}\n"));
+            let credentials = if self.authenticates {
+                ", adding your key or login (Authorization: Bearer ...)"
+            } else {
+                ""
+            };
+            lines.push(format!("\nConnect a client{credentials}:\n{table}\n"));
         }
         let servers = gateway.status().servers;
         if servers.is_empty() {
@@ -48,9 +54,7 @@ impl Banner {
 
         let reports = servers.iter().map(async |server| {
             gateway.settled(&server.name).await;
-            let now = gateway.status().servers.into_iter();
-            let settled = now.filter(|settled| settled.name == server.name);
-            self.say(settled.map(|server| state(&server)).collect())
+            self.say(gateway.status_of(&server.name).iter().map(state).collect())
                 .await;
         });
         join_all(reports).await;

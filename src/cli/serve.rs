@@ -87,6 +87,7 @@ pub(super) async fn run(
             .map(|listener| format!("{}/mcp", listener.url())),
         admin,
         stdio: options.stdio,
+        authenticates: settings.auth.as_ref().is_some_and(|auth| !auth.is_none()),
         format,
         observer: observer.clone(),
     };

@@ -64,8 +64,8 @@ struct State {
     streams: Vec<(u64, Arc<Stream>)>,
     subscriptions: HashMap<String, Subscription>,
     readings: Vec<Reading>,
-    /// Lists whose change waits unread in the main stream.
-    unread_changes: [bool; 3],
+    /// For each list, the number of its latest change notice in the main stream.
+    last_changes: [u64; 3],
     /// Released when the session closes.
     held: Option<Box<dyn Any + Send>>,
 }
@@ -168,9 +168,7 @@ impl Session {
                     .filter(|(own, _)| is_it(own))
                     .for_each(|(_, sink)| sink.cancel());
             }
-            (notice::ROOTS_CHANGED, _) => self
-                .owner
-                .notify(None, &Message::notification(notice::ROOTS_CHANGED, "{}")),
+            (notice::ROOTS_CHANGED, _) => self.owner.change_roots(),
             (notice::INITIALIZED, _) => {}
             // Only `notifications/...` is passed on: a server might run anything else unjudged.
             (method, Endpoint::Server(server)) if method.starts_with("notifications/") => {

@@ -92,6 +92,10 @@ impl Stream {
         if state.finished || message.kind() == Kind::Notification && state.unsent.bytes >= limit {
             return;
         }
+        self.queue(&mut state, message);
+    }
+
+    fn queue(&self, state: &mut State, message: &Message) {
         state.last_number += 1;
         let (number, mut bytes) = (state.last_number, Rope::default());
         match &self.framing {
@@ -105,13 +109,31 @@ impl Stream {
         state.wake();
     }
 
+    /// Sends a notice that says all that an equal one would, unless such a one is still unread.
+    /// `last` is the caller's memory of it.
+    pub fn send_unless_unread(&self, message: &Message, last: &mut u64) {
+        let mut state = self.state.lock();
+        if state
+            .unsent
+            .queue
+            .front()
+            .is_none_or(|(oldest, _)| *oldest > *last)
+            || *last == 0
+        {
+            self.queue(&mut state, message);
+            *last = state.last_number;
+        }
+    }
+
     /// Writes responses as one line.
     pub fn send_batch(&self, responses: &[Message]) {
         if !responses.is_empty() {
             let mut line = Message::batch(responses);
             line.push(b"\n");
             let mut state = self.state.lock();
-            state.unsent.push((0, line));
+            state.last_number += 1;
+            let number = state.last_number;
+            state.unsent.push((number, line));
             state.wake();
         }
     }

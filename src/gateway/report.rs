@@ -76,6 +76,14 @@ impl Gateway {
         }
     }
 
+    /// One server's part of the status, without looking for names that others have too.
+    pub(crate) fn status_of(&self, server: &str) -> Option<ServerStatus> {
+        Some(
+            self.server_status(self.core().topology.load().backend(server)?)
+                .0,
+        )
+    }
+
     fn server_status(&self, backend: &Backend) -> (ServerStatus, Vec<Arc<str>>) {
         let (report, mut withheld, mut tool_names) =
             (backend.server.report(), Vec::new(), Vec::new());

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     observe::Operation,
-    upstream::{Affinity, Answer, Call, Placement},
+    upstream::{Affinity, Answer, Call, Fault, Placement},
     wire::{
         Edits, Era, Failure, Field, Json, Kind, ListKind, Message, Method, code, headers, quote,
     },
@@ -163,6 +163,25 @@ impl Destination {
 
     /// Sends a request to the server.
     pub async fn send(&self, call: &Call, affinity: Affinity) -> Result<Answer, Failure> {
+        self.timed(call, affinity)
+            .await
+            .map_err(|fault| self.backend.failure(&fault))
+    }
+
+    /// Asks about the task of a call. The call has started, so no failure may say that it hasn't.
+    pub async fn follow(&self, call: &Call, link: u64) -> Result<Answer, Failure> {
+        self.timed(call, Affinity::Require(link))
+            .await
+            .map_err(|fault| {
+                self.backend.failure(&match fault {
+                    Fault::Reset(cause) => Fault::Lost(cause),
+                    fault if fault.may_have_run() => fault,
+                    fault => Fault::Lost(format!("its task could not be followed: {fault}")),
+                })
+            })
+    }
+
+    async fn timed(&self, call: &Call, affinity: Affinity) -> Result<Answer, Fault> {
         let started = Instant::now();
         let answer = self
             .backend
@@ -175,7 +194,7 @@ impl Destination {
         };
         self.operation(call.request.method)
             .forwarded(started.elapsed(), error);
-        answer.map_err(|fault| self.backend.failure(&fault))
+        answer
     }
 
     /// Puts the server's response to `method` into the endpoint's terms.

@@ -50,13 +50,25 @@ impl Health {
         self.condition.lock().clone()
     }
 
-    pub fn worked(&self, startup: Option<Duration>) {
+    /// A handshake doesn't clear a server whose process has been dying: it has to list as well.
+    pub fn opened(&self, startup: Duration) {
+        let mut condition = self.condition.lock();
+        condition.startup = Some(startup);
+        if condition.state != ServerState::Down
+            || !matches!(condition.last_fault, Some(Fault::Lost(_)))
+        {
+            drop(condition);
+            self.worked();
+        }
+    }
+
+    pub fn worked(&self) {
         let mut condition = self.condition.lock();
         if condition.state == ServerState::Down {
             tracing::info!(server = %self.server, "the server is back");
         }
         (condition.state, condition.backoff) = (ServerState::Up, Backoff::default());
-        condition.startup = startup.or(condition.startup);
+
         self.metrics.set_up(true);
     }
 

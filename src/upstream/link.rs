@@ -35,7 +35,7 @@ pub(crate) use self::{
     description::Description,
     watch::{Topic, Watcher},
 };
-use self::{exchange::Pending, tasks::TaskHold, watch::Watched};
+use self::{exchange::Pending, handshake::Roots, tasks::TaskHold, watch::Watched};
 use super::{
     Ask, Client, Fault, Origin,
     feed::Feed,
@@ -81,7 +81,6 @@ pub(super) struct Link {
     watching: AtomicBool,
     roots_asked: Notify,
     roots_answered: Notify,
-    subscribing: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -100,9 +99,9 @@ struct State {
     open_asks: HashMap<Box<[u8]>, CancellationToken>,
     /// Questions that wait for a call that can carry them.
     held_asks: Vec<Ask>,
-    /// Whose roots the server last saw.
-    roots_of: Option<Arc<str>>,
+    roots: Roots,
     watched: HashMap<Topic, Watched>,
+    subscribing: HashMap<Topic, Arc<tokio::sync::Mutex<()>>>,
     tasks: HashMap<Box<str>, TaskHold>,
 }
 
@@ -166,7 +165,6 @@ impl Link {
             watching: AtomicBool::new(false),
             roots_asked: Notify::new(),
             roots_answered: Notify::new(),
-            subscribing: tokio::sync::Mutex::new(()),
             peer,
         }))
     }
@@ -263,8 +261,17 @@ impl Link {
     }
 
     pub fn pin(self: &Arc<Self>) -> Option<Pinned> {
+        self.pin_if(|state| !state.retired)
+    }
+
+    /// Also pins a retired link that is still finishing its work.
+    pub fn pin_for_old_work(self: &Arc<Self>) -> Option<Pinned> {
+        self.pin_if(|state| !state.retired || state.pins > 0 && !self.closed.is_cancelled())
+    }
+
+    fn pin_if(self: &Arc<Self>, condition: impl FnOnce(&State) -> bool) -> Option<Pinned> {
         let mut state = self.state.lock();
-        (!state.retired).then(|| {
+        condition(&state).then(|| {
             state.pins += 1;
             Pinned(self.clone())
         })

@@ -5,7 +5,7 @@ mod succession;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -23,7 +23,7 @@ use super::{
     lists::Shelves,
     slot::Slot,
 };
-use crate::wire::{Level, Message};
+use crate::wire::{Level, Message, notice};
 
 /// The most sets of capabilities and credentials for which one owner keeps a link to one server.
 const MAX_HOLDINGS: usize = 16;
@@ -36,6 +36,7 @@ pub(crate) struct Owner {
     pub feed: Arc<Feed>,
     /// Calls in flight.
     pub calls: AtomicUsize,
+    roots_changes: AtomicU64,
     last_active: Mutex<Instant>,
     holdings: Mutex<Vec<Arc<Holding>>>,
     succession: Succession,
@@ -62,6 +63,7 @@ impl Owner {
             is_ambiguous,
             feed,
             calls,
+            roots_changes: AtomicU64::new(0),
             last_active: Instant::now().into(),
             holdings,
             succession,
@@ -148,6 +150,16 @@ impl Owner {
             .filter(wanted)
             .filter(|link| link.era == crate::wire::Era::Legacy);
         legacy.for_each(|link| link.post_later(message.clone()));
+    }
+
+    /// Tells the owner's own links now, and a pooled one when the owner next leases it.
+    pub fn change_roots(&self) {
+        self.roots_changes.fetch_add(1, Relaxed);
+        self.notify(None, &Message::notification(notice::ROOTS_CHANGED, "{}"));
+    }
+
+    pub(super) fn roots_changes(&self) -> u64 {
+        self.roots_changes.load(Relaxed)
     }
 
     pub async fn set_level(&self, level: Level) {

@@ -190,7 +190,9 @@ impl Server {
                 *held.ran_on.lock() = before;
             }
             if !fault.wants_new_link() || attempts_left == 0 {
-                return Err(self.account_for(fault, &link, holding.as_deref(), placement));
+                // A parked call's error may never be fetched, so it can't be what tells the owner.
+                let told = holding.as_deref().filter(|_| !call.sink.is_parked());
+                return Err(self.account_for(fault, &link, told, placement));
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::{
     Fault,
@@ -13,7 +14,7 @@ use super::{
 #[derive(Default)]
 pub(super) struct Slot {
     link: Mutex<Option<Arc<Link>>>,
-    opening: tokio::sync::Mutex<()>,
+    opening: Turns,
 }
 
 impl Slot {
@@ -34,13 +35,38 @@ impl Slot {
         &self,
         open: impl Future<Output = Result<Pinned, Fault>>,
     ) -> Result<Pinned, Fault> {
-        let _alone = self.opening.lock().await;
-        if let Some(link) = self.pin() {
-            return Ok(link);
+        let fill = async {
+            if let Some(link) = self.pin() {
+                return Ok(link);
+            }
+            let link = open.await?;
+            *self.link.lock() = Some(Arc::clone(&link));
+            Ok(link)
+        };
+        self.opening.take(fill).await
+    }
+}
+
+/// One attempt to reach a server at a time. Those who waited behind one that the server let run
+/// out share its failure, or each would wait as long again.
+#[derive(Default)]
+pub(super) struct Turns(tokio::sync::Mutex<Option<(Instant, Fault)>>);
+
+impl Turns {
+    pub async fn take<T>(
+        &self,
+        attempt: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let came = Instant::now();
+        let mut last_failure = self.0.lock().await;
+        if let Some((_, fault)) = last_failure.as_ref().filter(|(failed, _)| *failed > came) {
+            return Err(fault.clone());
         }
-        let link = open.await?;
-        *self.link.lock() = Some(Arc::clone(&link));
-        Ok(link)
+        attempt.await.inspect_err(|fault| {
+            if matches!(fault, Fault::StartupTimeout(_) | Fault::Unreachable(_)) {
+                *last_failure = Some((Instant::now(), fault.clone()));
+            }
+        })
     }
 }
 

@@ -20,14 +20,9 @@ impl Session {
 impl Reader for Session {
     fn list_changed(&self, server: &str, kind: ListKind) {
         if server.is_empty() || self.sees(server) {
-            let unread = &mut self.state.lock().unread_changes;
-            if !self.main.has_unsent() {
-                *unread = [false; 3];
-            }
-            if !std::mem::replace(&mut unread[kind as usize], true) {
-                self.main
-                    .send(&Message::notification(kind.changed_notice(), "{}"));
-            }
+            let notice = Message::notification(kind.changed_notice(), "{}");
+            self.main
+                .send_unless_unread(&notice, &mut self.state.lock().last_changes[kind as usize]);
         }
     }
 

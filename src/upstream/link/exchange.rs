@@ -7,6 +7,7 @@ use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{Audience, Link, stamp::stamp};
 use crate::{
@@ -26,6 +27,8 @@ pub(super) struct Pending {
     pub log_threshold: Option<Level>,
     pub asks: Asks,
     pub method: Method,
+    /// Withdraws the questions that came on its own stream, if it is abandoned.
+    pub tied_asks: Vec<CancellationToken>,
     /// The task that the request is about.
     pub task: Option<Arc<str>>,
 }
@@ -74,9 +77,15 @@ impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         let link = self.link;
         let pending = link.state.lock().pending.remove(&self.id);
-        if !self.cancel_on_drop || pending.is_none_or(|pending| pending.reply.is_none()) {
+        let Some(abandoned) =
+            pending.filter(|pending| self.cancel_on_drop && pending.reply.is_some())
+        else {
             return;
-        }
+        };
+        abandoned
+            .tied_asks
+            .iter()
+            .for_each(CancellationToken::cancel);
         // On modern HTTP, closing the request's stream has already said so.
         if link.era == Era::Legacy || !link.has_reply_streams() {
             let params = format!(
@@ -204,6 +213,7 @@ impl Link {
                 .filter(|_| !matches!(call.request.method, Method::List(_))),
             asks: Asks::of(call),
             method: call.request.method,
+            tied_asks: Vec::new(),
             task: call
                 .target
                 .clone()

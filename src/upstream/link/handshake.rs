@@ -5,11 +5,12 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
 
 use super::{Audience, Description, Link};
 use crate::{
-    upstream::{Call, Fault},
+    upstream::{Call, Fault, Owner},
     wire::{
         Abilities, Capabilities, Era, IDENTITY, Json, Kind, Message, Method, Revision, code, notice,
     },
@@ -21,6 +22,18 @@ const ROOTS_POSSIBLE: Duration = Duration::from_millis(30);
 const ROOTS_ANSWER: Duration = Duration::from_secs(5);
 /// Servers apply roots after their request returns, and say nothing when they have.
 const ROOTS_APPLIED: Duration = Duration::from_millis(100);
+
+/// What a legacy server has been told of roots.
+#[derive(Default)]
+pub(super) struct Roots {
+    /// The owner whose roots are settled, and how often they had changed by then.
+    of: Option<(Arc<str>, u64)>,
+    was_offered: bool,
+    /// The server asks outside calls, so it remembers the answer.
+    are_kept: bool,
+    /// Its latest question was answered with roots.
+    pub was_given: bool,
+}
 
 impl Link {
     pub async fn shake_hands(&self) -> Result<(), Fault> {
@@ -112,9 +125,10 @@ impl Link {
         ))
     }
 
-    /// Lets a server learn `owner`'s roots before their first call runs. The call carries the
-    /// question, so a client with no other stream gets it too.
-    pub async fn settle_roots(&self, owner: &Arc<str>, call: &Call) {
+    /// Lets a server learn `owner`'s roots before their call runs. The call carries the question,
+    /// so a client with no other stream gets it too. Returns false if the server may still be
+    /// keeping the roots that it had before.
+    pub async fn settle_roots(&self, owner: &Owner, call: &Call) -> bool {
         if self.era == Era::Modern
             || !self
                 .client
@@ -122,32 +136,45 @@ impl Link {
                 .abilities
                 .contains(Abilities::ROOTS)
         {
-            return;
+            return true;
         }
-        let previous = self.state.lock().roots_of.replace(owner.clone());
-        if previous.as_ref() == Some(owner) {
-            return;
-        }
+        let wanted = Some((owner.key.clone(), owner.roots_changes()));
+        let is_change = {
+            let roots = &mut self.state.lock().roots;
+            if roots.of == wanted {
+                return true;
+            }
+            roots.of = None;
+            std::mem::replace(&mut roots.was_offered, true)
+        };
         let Ok(_carrier) = self.register(call) else {
-            return;
+            return true;
         };
         let settle = async {
-            if previous.is_some() {
+            if is_change {
+                self.roots_asked.notified().now_or_never();
+                self.state.lock().roots.was_given = false;
                 let _ = self
                     .post(&Message::notification(notice::ROOTS_CHANGED, "{}"))
                     .await;
             }
-            let patience = if self.peer.asks_for_roots.load(Relaxed) {
+            let expected =
+                self.peer.asks_for_roots.load(Relaxed) || self.state.lock().roots.are_kept;
+            let patience = if expected {
                 ROOTS_EXPECTED
             } else {
                 ROOTS_POSSIBLE
             };
             if timeout(patience, self.roots_asked.notified()).await.is_ok() {
+                self.state.lock().roots.are_kept = true;
                 let _ = timeout(ROOTS_ANSWER, self.roots_answered.notified()).await;
                 sleep(ROOTS_APPLIED).await;
             }
         };
         self.closed.run_until_cancelled(settle).await;
+        let roots = &mut self.state.lock().roots;
+        roots.of = wanted;
+        !is_change || !roots.are_kept || roots.was_given
     }
 }
 

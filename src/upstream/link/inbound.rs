@@ -237,6 +237,10 @@ impl Link {
             self.feed_for(&state, task.as_deref()),
         );
         state.open_asks.insert(id.clone(), ask.withdrawn.clone());
+        if let Some(call) = via.and_then(|id| state.pending.get_mut(&id)) {
+            call.tied_asks.retain(|withdrawn| !withdrawn.is_cancelled());
+            call.tied_asks.push(ask.withdrawn.clone());
+        }
         drop(state);
         let pause = sink.as_ref().map(|sink| sink.pause());
         tokio::spawn(async move {
@@ -245,11 +249,15 @@ impl Link {
                 .await
                 .ok_or_else(|| Failure::internal("lost", "The client did not answer"));
             drop(pause);
+            let is_given = response
+                .as_ref()
+                .is_ok_and(|response| response.kind() == Kind::Result);
             if link.state.lock().open_asks.contains_key(&id) {
                 let _ = link.post(&Failure::respond(response, &id)).await;
             }
             link.state.lock().open_asks.remove(&id);
             if for_roots {
+                link.state.lock().roots.was_given = is_given;
                 link.roots_answered.notify_one();
             }
         });

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use tokio::{
-    sync::oneshot,
+    sync::{OwnedMutexGuard, oneshot},
     time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -32,6 +32,8 @@ pub(crate) trait Watcher: Send + Sync {
 #[derive(Default)]
 pub(super) struct Watched {
     watchers: HashMap<u64, Arc<dyn Watcher>>,
+    /// The server has agreed. A first watcher that left before then doesn't count.
+    is_granted: bool,
     /// A modern server's stream for this topic.
     _stream: Option<AbortOnDropHandle<()>>,
 }
@@ -65,25 +67,20 @@ impl Link {
         topic: &Topic,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Result<Watch, Message>, Fault> {
-        let _in_turn = self.subscribing.lock().await;
+        let _in_turn = self.turn_for(topic).await;
         let id = self.peer.next_id();
-        let is_first = {
+        let is_granted = {
             let mut state = self.state.lock();
-            let is_first = !state.watched.contains_key(topic);
-            state
-                .watched
-                .entry(topic.clone())
-                .or_default()
-                .watchers
-                .insert(id, watcher);
-            is_first
+            let watched = state.watched.entry(topic.clone()).or_default();
+            watched.watchers.insert(id, watcher);
+            watched.is_granted
         };
         let watch = Watch {
             link: self.clone(),
             topic: topic.clone(),
             id,
         };
-        if is_first {
+        if !is_granted {
             let refusal = self.subscribe(topic).await;
             if !matches!(refusal, Ok(None)) {
                 let _watched = self.state.lock().watched.remove(topic);
@@ -91,8 +88,25 @@ impl Link {
             if let Some(refusal) = refusal? {
                 return Ok(Err(refusal));
             }
+            self.state
+                .lock()
+                .watched
+                .entry(topic.clone())
+                .and_modify(|watched| watched.is_granted = true);
         }
         Ok(Ok(watch))
+    }
+
+    /// Keeps the subscribing and unsubscribing of one topic in order.
+    async fn turn_for(&self, topic: &Topic) -> OwnedMutexGuard<()> {
+        let turn = {
+            let turns = &mut self.state.lock().subscribing;
+            if turns.len() == turns.capacity() {
+                turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+            }
+            turns.entry(topic.clone()).or_default().clone()
+        };
+        turn.lock_owned().await
     }
 
     async fn subscribe(self: &Arc<Self>, topic: &Topic) -> Result<Option<Message>, Fault> {
@@ -134,7 +148,7 @@ impl Link {
     }
 
     async fn unwatch(self: Arc<Self>, topic: Topic) {
-        let _in_turn = self.subscribing.lock().await;
+        let _in_turn = self.turn_for(&topic).await;
         let unwatched = {
             let watched = &mut self.state.lock().watched;
             watched.get(&topic).is_some_and(|it| it.watchers.is_empty())

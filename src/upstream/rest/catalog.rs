@@ -76,6 +76,18 @@ impl Catalog {
                 Some(base) => base.clone(),
                 None => entry.server(&document, origin.as_ref())?,
             };
+            let has_credentials = !(config.headers.is_empty()
+                && config.query.is_empty()
+                && config.forward.headers.is_empty());
+            if has_credentials
+                && configured.is_none()
+                && origin
+                    .as_ref()
+                    .is_some_and(|from| from.origin() != base.origin())
+            {
+                let problem = "it sends calls to another host than its own; set `url` to say where your credentials may go";
+                return Err(RestError::Description(problem.into()));
+            }
             let base = Arc::clone(bases.entry(base).or_insert_with_key(|base: &Url| {
                 let base = with_query(base, config);
                 credentials.add_address(&base);

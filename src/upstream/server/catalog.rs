@@ -230,7 +230,12 @@ impl Server {
             List::fetch(&link, kind, &client, &known).await
         };
         let fetched = match &own_link {
-            Some(link) => List::fetch(link, kind, &client, &known).await,
+            // A stalled list mustn't keep the link of an owner that has gone.
+            Some(link) => (link
+                .retired
+                .run_until_cancelled(List::fetch(link, kind, &client, &known))
+                .await)
+                .unwrap_or(Err(Fault::Starting)),
             None => match from_catalog().await {
                 Err(fault) if fault.wants_new_link() || matches!(fault, Fault::Lost(_)) => {
                     from_catalog().await
@@ -238,8 +243,15 @@ impl Server {
                 fetched => fetched,
             },
         };
+        let is_for_all = own_link.is_none() && profile.credentials.is_none();
         match &fetched {
-            Ok(list) if own_link.is_none() && profile.credentials.is_none() => {
+            _ if kind != ListKind::Tools || !is_for_all => {}
+            Ok(_) | Err(Fault::Refused("tools/list", _)) => self.peer.health.worked(),
+            Err(fault @ Fault::Lost(_)) => self.peer.health.failed(fault),
+            Err(_) => {}
+        }
+        match &fetched {
+            Ok(list) if is_for_all => {
                 *self.latest[kind as usize].write() = Some(list.items.clone());
             }
             Ok(_) | Err(Fault::Busy(_)) => {}

@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use super::Server;
 use crate::{
     config::{Isolation, Protocol},
-    upstream::{Fault, Profile},
+    upstream::{Fault, Profile, link::Link, slot::Turns},
     wire::{Abilities, Era},
 };
 
@@ -21,7 +21,7 @@ const PROBE_WAIT: Duration = Duration::from_secs(4);
 pub(super) struct Eras {
     /// For each era, whether the server speaks it, if that is known.
     speaks: RwLock<[Option<bool>; 2]>,
-    detecting: tokio::sync::Mutex<()>,
+    detecting: Turns,
 }
 
 impl Server {
@@ -67,13 +67,15 @@ impl Server {
         if let Some(era) = self.known_era(profile) {
             return Ok(era);
         }
-        let _alone = self.eras.detecting.lock().await;
-        if let Some(era) = self.known_era(profile) {
-            return Ok(era);
-        }
-        self.admit(profile)?;
-        let detected = self.note_opening(profile, self.detect(profile).await)?;
-        Ok(self.known_era(profile).unwrap_or(detected))
+        let detect = async {
+            if let Some(era) = self.known_era(profile) {
+                return Ok(era);
+            }
+            self.admit(profile)?;
+            let detected = self.note_opening(profile, self.detect(profile).await)?;
+            Ok(self.known_era(profile).unwrap_or(detected))
+        };
+        self.eras.detecting.take(detect).await
     }
 
     async fn detect(self: &Arc<Self>, profile: &Profile) -> Result<Era, Fault> {
@@ -120,20 +122,31 @@ impl Server {
     }
 
     /// Forgets what was detected, when a server stops speaking it.
+    /// An owner that has state on a link keeps that link's era, whatever a new handshake meets.
     pub(super) fn forget_eras(&self, fault: &Fault) {
-        if matches!(fault, Fault::Refused(..) | Fault::Status(..)) {
+        let has_state = |link: &Arc<Link>| {
+            link.is_stateful() && link.has_run_tools() && link.cause_of_end().is_none()
+        };
+        let refuses = matches!(fault, Fault::Refused(..) | Fault::Status(..)) && !is_passing(fault);
+        if refuses && !self.census.links().iter().any(has_state) {
             *self.eras.speaks.write() = [None; 2];
         }
     }
 }
 
+/// Trouble that says nothing about eras. 500 does: some Java servers answer the probe with it.
+fn is_passing(fault: &Fault) -> bool {
+    matches!(fault, Fault::Status(status, _) if matches!(status.as_u16(), 408 | 429 | 502..))
+}
+
 fn suggests_other_era(fault: &Fault) -> bool {
-    matches!(
-        fault,
-        Fault::Refused(..)
-            | Fault::Status(..)
-            | Fault::StartupTimeout(_)
-            | Fault::Lost(_)
-            | Fault::Closed(_)
-    )
+    !is_passing(fault)
+        && matches!(
+            fault,
+            Fault::Refused(..)
+                | Fault::Status(..)
+                | Fault::StartupTimeout(_)
+                | Fault::Lost(_)
+                | Fault::Closed(_)
+        )
 }

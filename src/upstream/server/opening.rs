@@ -93,7 +93,7 @@ impl Server {
             .ok_or_else(|| Fault::Unreachable("the gateway is shutting down".into()))??;
         self.keeps_sessions
             .fetch_or(link.session_id().is_some(), Relaxed);
-        self.peer.health.worked(Some(started.elapsed()));
+        self.peer.health.opened(started.elapsed());
         Ok(link)
     }
 

@@ -95,7 +95,11 @@ impl Server {
         call: &Call,
     ) -> Result<Lease, Fault> {
         if let Affinity::Require(id @ 1..) = affinity {
-            match self.census.find(id).and_then(|link| link.pin()) {
+            match self
+                .census
+                .find(id)
+                .and_then(|link| link.pin_for_old_work())
+            {
                 Some(link) => {
                     return Ok(Lease {
                         link,
@@ -173,7 +177,7 @@ impl Server {
                     *holding.ran_on.lock() = Some(Arc::clone(&link));
                     owner.take_inherited(self.name(), &profile);
                 }
-                Some(call) => link.settle_roots(&owner.key, call).await,
+                Some(call) => _ = link.settle_roots(owner, call).await,
                 None => {}
             }
             unfinished.0 = None;

@@ -69,14 +69,15 @@ impl Server {
             .wait_for(("poolSize", size), claim)
             .await?
             .ok_or(Fault::Starting)?;
-        let link = match slot.pin() {
-            Some(link) => link,
-            None => {
-                slot.fill(self.open(profile, self.plan(profile, Audience::Lease)))
-                    .await?
+        let link = loop {
+            let open =
+                async { Box::pin(self.open(profile, self.plan(profile, Audience::Lease))).await };
+            let link = slot.fill(open).await?;
+            if link.settle_roots(&placement.owner, call).await {
+                break link;
             }
+            link.retire("it may have kept another caller's roots");
         };
-        link.settle_roots(&placement.owner.key, call).await;
         Ok(Lease {
             link,
             holding: None,

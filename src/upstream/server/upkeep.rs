@@ -74,15 +74,13 @@ impl Server {
         };
         if link.opened < since {
             self.note_opening(&profile, self.ping(&link).await)?;
+            let was_up = self.peer.health.condition().state == ServerState::Up;
+            self.peer.health.worked();
+            if was_up && self.settled.initialized() {
+                return Ok(());
+            }
         }
         self.shelves(&profile).description.put(link.description());
-        if self.settled.initialized()
-            && self.peer.health.condition().state == ServerState::Up
-            && link.opened < since
-        {
-            return Ok(());
-        }
-        self.peer.health.worked(None);
         // One after another, since some servers lose replies to concurrent requests.
         for kind in ListKind::ALL {
             match self.catalog_list(&profile, kind, true).await {
@@ -91,6 +89,10 @@ impl Server {
                 }
                 Err(fault @ Fault::Refused(..)) => self.peer.health.note(&fault),
                 _ => {}
+            }
+            let condition = self.peer.health.condition();
+            if let (ServerState::Down, Some(fault)) = (condition.state, condition.last_fault) {
+                return Err(fault);
             }
         }
         Ok(())

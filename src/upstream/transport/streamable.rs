@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use tokio::{sync::Notify, time::timeout};
 
 use self::streams::deliver;
-use super::{Outgoing, Receiver, Transport};
+use super::{Outgoing, Receiver, Transport, UpstreamId};
 use crate::{
     upstream::{
         Credentials, Fault,
@@ -119,7 +119,9 @@ impl Streamable {
         let build = || (self.post_headers(outgoing), outgoing.message.to_rope());
         let mut reply = self.site.send(Method::POST, &self.target, build).await?;
         if !reply.status.is_success() {
-            return Box::pin(self.read_error(reply)).await.map(Some);
+            return Box::pin(self.read_error(reply, outgoing.call.map(|(id, _)| id)))
+                .await
+                .map(Some);
         }
         if let (None, Some(session)) = (self.revision.get(), reply.headers.get(&headers::SESSION)) {
             // A copy, since the original shares the connection's read buffer.
@@ -160,7 +162,7 @@ impl Streamable {
     }
 
     /// An error status is the request's answer, a forgotten session, or a fault.
-    async fn read_error(&self, mut reply: Reply) -> Result<Message, Fault> {
+    async fn read_error(&self, mut reply: Reply, id: Option<UpstreamId>) -> Result<Message, Fault> {
         let (status, body) = (reply.status, reply.error_body().await);
         let error = match Frame::parse(body.clone(), self.site.peer.context.message_limits()) {
             Ok(Frame::Single(message)) if message.kind() == Kind::Error => Some(message),
@@ -173,7 +175,17 @@ impl Streamable {
                 .contains(words)
         };
         let about_transport = matches!(code, None | Some(code::INVALID_REQUEST | -32000 | -32001));
+        let answers = !about_transport
+            && id.is_some()
+            && error
+                .as_ref()
+                .and_then(|error| UpstreamId::read(error.id()?))
+                == id;
         let forgotten = match status {
+            // Some servers give their own "not found" errors this status too.
+            StatusCode::NOT_FOUND if answers => {
+                says("session not found") && code != Some(code::METHOD_NOT_FOUND)
+            }
             StatusCode::NOT_FOUND => code != Some(code::METHOD_NOT_FOUND),
             StatusCode::BAD_REQUEST => about_transport && says("session"),
             _ => false,

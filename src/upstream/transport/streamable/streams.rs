@@ -123,7 +123,7 @@ impl Streamable {
                 // The replica that had the session may still hold its stream.
                 Ok(reply) if reply.status == StatusCode::CONFLICT => {}
                 Ok(reply) if reply.status.is_client_error() && !was_open => break,
-                Ok(reply) => match self.read_error(reply).await {
+                Ok(reply) => match self.read_error(reply, None).await {
                     Err(Fault::Forgotten) => return Some(Fault::Forgotten),
                     _ => decoder.last_id = None,
                 },
