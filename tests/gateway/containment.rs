@@ -1,8 +1,10 @@
 //! Isolation stays bounded, and faults stay contained.
 
+mod abandonment;
 mod chaos;
 mod isolation;
 mod limits;
+mod outages;
 mod processes;
 mod recovery;
 mod shutdown;

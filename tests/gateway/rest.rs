@@ -141,6 +141,26 @@ async fn a_fetched_description_gives_the_address() {
 }
 
 #[tokio::test]
+async fn a_fetched_description_cannot_send_credentials_elsewhere() {
+    let api = Api::start().await;
+    let description = json!({"openapi": "3.1.0", "servers": [{"url": api.url}], "paths": {"/x": {"get": {"operationId": "x"}}}});
+    let publisher = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let openapi = format!("http://{}/", publisher.local_addr().unwrap());
+    let publish = axum::Router::new().fallback(async move || description.to_string());
+    tokio::spawn(axum::serve(publisher, publish).into_future());
+    let gateway = Gateway::start(
+        json!({"mcpServers": {"pets": {"openapi": openapi, "headers": {"X-Key": KEY}}}}),
+    )
+    .await;
+    let reply = gateway
+        .client(Wire::Modern)
+        .await
+        .call("pets__x", json!({}))
+        .await;
+    assert_error(&reply, -32603, &["set `url`"]);
+}
+
+#[tokio::test]
 async fn a_description_is_fetched_with_credentials_only_from_the_api() {
     let (api, publisher) = (Api::start().await, Api::start().await);
     for (host, is_trusted) in [(&api, true), (&publisher, false)] {
