@@ -45,7 +45,7 @@ pub(crate) struct Entry {
     pub has_record: bool,
     /// The store is so new that a holder may be yet to write the entry.
     pub may_be_missing: bool,
-    /// And it is known to have lost entries.
+    /// The store has been away, and may have come back empty or with older entries.
     pub may_be_lost: bool,
     epoch: i64,
 }
@@ -75,7 +75,7 @@ impl Cluster {
             is_leased,
             has_record,
             may_be_missing: epoch < 0 && !settling.is_empty(),
-            may_be_lost: epoch < 0 && settling == "back",
+            may_be_lost: settling == "back",
             epoch,
         })
     }
