@@ -80,11 +80,11 @@ impl Cluster {
         self.standing.borrow().is_store_down
     }
 
-    /// One of the other replicas that hold a lease, at random.
-    pub fn any_other(&self) -> Option<String> {
+    /// One of the other replicas that held a lease a moment ago. Successive numbers go round them.
+    pub fn other(&self, number: usize) -> Option<String> {
         let members = &self.standing.borrow().members;
         let others: Vec<_> = members.iter().filter(|id| **id != self.id).collect();
-        fastrand::choice(others).cloned()
+        Some(others[number.checked_rem(others.len())?].clone())
     }
 
     pub(super) async fn keep_lease(self: Arc<Self>) {

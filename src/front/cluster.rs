@@ -121,10 +121,10 @@ impl Replica {
         errand: Errand,
         claim: &Claim,
     ) -> Response {
-        let (mut pause, mut deadline) = (FIRST_PAUSE, None);
+        let (mut pause, mut deadline, mut offers) = (FIRST_PAUSE, None, 0);
         let cause = loop {
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
-            match self.place(front, visit, claim, pause).await {
+            match self.place(front, visit, claim, &mut offers).await {
                 Place::Here(stay) => {
                     let response = front.perform(visit, errand).await;
                     if stay.has_ended() {

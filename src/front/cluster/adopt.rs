@@ -35,6 +35,7 @@ impl Replica {
         visit: &Visit,
         claim: &Claim,
         entry: Entry,
+        is_unwanted: bool,
     ) -> Result<Place, Unavailable> {
         let room = match claim.subject {
             Subject::Sessionless(..) => None,
@@ -63,9 +64,7 @@ impl Replica {
             None => Occupant::Sessionless(Arc::downgrade(&heir.caller.owner)),
         };
         let tenant = self.house(front, name.clone(), epoch, occupant);
-        tenant
-            .is_unwanted
-            .store(front.bridge.flights.is_draining(), Relaxed);
+        tenant.is_unwanted.store(is_unwanted, Relaxed);
         let (replica, front) = (self.clone(), front.clone());
         // In a task, since the request that began it may be dropped.
         tokio::spawn(async move {

@@ -29,7 +29,7 @@ impl Replica {
         while Instant::now() < deadline {
             let movable = self.tenants_where(|tenant| self.can_hand_over(tenant));
             self.hand_over(front, movable.clone(), false).await;
-            let awaited = movable.iter().map(|tenant| tenant.calls()).sum::<usize>();
+            let awaited = movable.iter().map(|it| it.business()).sum::<usize>();
             let awaited = awaited.max(front.bridge.flights.begun_before_drain());
             let is_quiet = |closed_at: Instant| {
                 front.connections.is_empty() || closed_at.elapsed() > LINGER + PACE

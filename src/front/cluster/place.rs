@@ -1,11 +1,11 @@
 //! Finding an owner's holder.
 
-use std::{sync::Arc, time::Duration};
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
 use super::{
-    LONGEST_PAUSE, Replica,
+    Replica,
     claim::{Claim, Conduct, Need, Subject},
     tenant::{Admission, Stay, Tenant},
 };
@@ -17,6 +17,8 @@ use crate::{
 /// How long a new call is held back for a hand-over while calls from before the drain still run,
 /// since one of those may be waiting for it.
 const HOLDING_BACK: Duration = Duration::from_secs(1);
+/// With the pauses between them, these outlast a list of members that is out of date.
+const MOST_OFFERS: usize = 12;
 
 pub(super) enum Place {
     Here(Stay),
@@ -31,13 +33,13 @@ pub(super) enum Place {
 }
 
 impl Replica {
-    /// `pause` grows with each attempt.
+    /// `offers` counts the replicas that this one, leaving, has asked to take the owner.
     pub(super) async fn place(
         self: &Arc<Self>,
         front: &Arc<Front>,
         visit: &Visit,
         claim: &Claim,
-        pause: Duration,
+        offers: &mut usize,
     ) -> Place {
         let term = self.cluster.term().await;
         if let Some(tenant) = self.tenant(&claim.name)
@@ -53,7 +55,7 @@ impl Replica {
             known.1 = Instant::now();
             return Place::There(known.0.clone());
         }
-        match Box::pin(self.look_up(front, visit, claim, pause)).await {
+        match Box::pin(self.look_up(front, visit, claim, offers)).await {
             Ok(place) => place,
             Err(_) if self.cluster.is_store_down() => Place::Unknown,
             Err(_) => Place::Unsettled,
@@ -98,7 +100,7 @@ impl Replica {
         front: &Arc<Front>,
         visit: &Visit,
         claim: &Claim,
-        pause: Duration,
+        offers: &mut usize,
     ) -> Result<Place, Unavailable> {
         let (cluster, is_session) = (&self.cluster, claim.subject.is_session());
         let entry = cluster.find(&claim.name).await?;
@@ -124,13 +126,16 @@ impl Replica {
             return Ok(Place::Nowhere);
         }
         // A replica that is leaving takes an owner only when no other will.
-        if front.bridge.flights.is_draining()
-            && (pause < LONGEST_PAUSE || claim.has_hopped)
-            && let Some(other) = cluster.any_other()
+        let is_leaving = front.bridge.flights.is_draining();
+        let first_choice = self.hasher.hash_one(&claim.name) as u16;
+        if is_leaving
+            && *offers < MOST_OFFERS
+            && let Some(other) = cluster.other(usize::from(first_choice) + *offers)
         {
+            *offers += 1;
             let peer = cluster.peer(&other).await?;
             return Ok(peer.map_or(Place::Unsettled, Place::There));
         }
-        self.adopt(front, visit, claim, entry).await
+        self.adopt(front, visit, claim, entry, is_leaving).await
     }
 }

@@ -171,6 +171,12 @@ impl Tenant {
         }
     }
 
+    /// Its calls, or the requests inside that may be about to start one.
+    pub fn business(&self) -> usize {
+        let stays = self.state.lock().stays;
+        stays.max(self.calls())
+    }
+
     /// Shuts requests out, unless one is inside or a call runs. `regardless` cuts those off.
     pub fn begin_leaving(&self, regardless: bool) -> bool {
         let mut state = self.state.lock();
