@@ -57,7 +57,7 @@ test("a rolling restart under load loses no session and fails no call", async (t
     await load;
   }
   test.diagnostic(`${ledger.runs.size} calls`);
-  assert.deepEqual(failures, []);
+  assert.deepEqual(failures.map(String), []);
   const after = await idle.note(fleet);
   assert.deepEqual([after.session, after.count], [before.session, 2]);
 });
