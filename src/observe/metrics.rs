@@ -91,6 +91,12 @@ impl Metrics {
             .increment(1);
     }
 
+    pub(crate) fn clustered(&self, event: &'static str) {
+        self.series
+            .counter(series::CLUSTER_EVENTS, vec![Label::new("event", event)])
+            .increment(1);
+    }
+
     pub(crate) fn reloaded(&self, ok: bool) {
         self.reloads(ok).increment(1);
         self.last_reload_failed.store(!ok, Relaxed);

@@ -59,6 +59,7 @@ impl Replica {
                 .await?;
             return Ok(Place::Nowhere);
         };
+        front.context().observer.metrics.clustered("taken");
         let occupant = match &heir.session {
             Some(session) => Occupant::Session(session.clone()),
             None => Occupant::Sessionless(Arc::downgrade(&heir.caller.owner)),

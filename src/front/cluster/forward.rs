@@ -78,6 +78,7 @@ impl Replica {
             Err(HopError::Undelivered) => return None,
             Err(HopError::Broken) => None,
         };
+        front.context().observer.metrics.clustered("forwarded");
         if relayed.is_some() || matches!(claim.conduct, Conduct::Query | Conduct::Stream) {
             return relayed;
         }

@@ -70,6 +70,7 @@ impl Replica {
                     sleep(PACE).await;
                 }
                 tenant.evict(&front.registry);
+                front.context().observer.metrics.clustered("handed_over");
             }
             let tenure = record.as_deref().map_or(Tenure::Ended, Tenure::HandedOver);
             let life = record_life(front, tenant.is_session());

@@ -112,6 +112,9 @@ impl Replica {
         match self.cluster.write(entry, tenure, life).await {
             Ok(true) if record.is_some() => tenant.note_written(term, hash),
             Ok(_) => {
+                if record.is_some() {
+                    front.context().observer.metrics.clustered("lost");
+                }
                 tenant.evict(&front.registry);
                 self.forget(tenant);
             }
@@ -133,6 +136,7 @@ impl Replica {
         let is_recovering = due.iter().any(|tenant| !tenant.is_confirmed_in(term));
         self.cluster.is_recovering.store(is_recovering, Relaxed);
         if self.cluster.is_store_down() {
+            front.context().observer.metrics.clustered("store_down");
             return true;
         }
         if !due.is_empty() && !self.is_syncing.swap(true, Relaxed) {

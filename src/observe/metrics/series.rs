@@ -16,6 +16,7 @@ pub(super) const REFUSALS: &str = "trunkline_refusals_total";
 pub(super) const RELOADS: &str = "trunkline_reloads_total";
 pub(super) const RESTARTS: &str = "trunkline_restarts_total";
 pub(super) const CATALOG_LOOKUPS: &str = "trunkline_catalog_lookups_total";
+pub(super) const CLUSTER_EVENTS: &str = "trunkline_cluster_events_total";
 pub(super) const LOST_AUDIT_LINES: &str = "trunkline_audit_lines_lost_total";
 
 const OPERATION_BUCKETS: &[f64] = &[
@@ -48,7 +49,7 @@ const HISTOGRAMS: [(&str, &[f64], &str); 4] = [
         "How long links to servers lasted.",
     ),
 ];
-const COUNTERS: [(&str, &str); 5] = [
+const COUNTERS: [(&str, &str); 6] = [
     (REFUSALS, "Requests that the gateway turned away."),
     (RELOADS, "Attempts to apply a changed configuration."),
     (
@@ -58,6 +59,10 @@ const COUNTERS: [(&str, &str); 5] = [
     (
         CATALOG_LOOKUPS,
         "Lists that came from the catalog (hit) or from the server (miss).",
+    ),
+    (
+        CLUSTER_EVENTS,
+        "Requests and owners that passed between replicas.",
     ),
     (LOST_AUDIT_LINES, "Audit lines that could not be written."),
 ];

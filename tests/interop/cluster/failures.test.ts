@@ -66,6 +66,7 @@ suite("failures", { concurrency: true }, () => {
     assert.equal((await untouched.note(c)).session, kept.session);
     assert.equal((await moved.note(a)).session, own.session);
     assert.equal(await c.metric("trunkline_sessions"), 1);
+    assert.equal(await a.metric('trunkline_cluster_events_total{event="lost"}'), 3);
   });
 
   test("replicas serve on while the store is down, and register when it is back empty", async (test) => {

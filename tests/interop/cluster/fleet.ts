@@ -102,7 +102,7 @@ export class Replica {
 
   async metric(name: string): Promise<number> {
     const text = await (await fetch(`${this.admin}/metrics`)).text();
-    return Number(new RegExp(`^${name} (\\S+)`, "m").exec(text)?.[1]);
+    return Number(text.split(`\n${name} `)[1]?.split("\n")[0]);
   }
 }
 
