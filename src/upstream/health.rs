@@ -25,6 +25,8 @@ pub(crate) struct Condition {
     pub(super) retry_at: Instant,
     pub(super) outages: u64,
     backoff: Backoff,
+    /// It has failed more than once in a row. A single failure holds up no call.
+    keeps_failing: bool,
 }
 
 impl Health {
@@ -36,6 +38,7 @@ impl Health {
             retry_at: Instant::now(),
             outages: 0,
             backoff: Backoff::default(),
+            keeps_failing: false,
         };
         metrics.set_up(false);
         Self {
@@ -68,6 +71,7 @@ impl Health {
             tracing::info!(server = %self.server, "the server is back");
         }
         (condition.state, condition.backoff) = (ServerState::Up, Backoff::default());
+        condition.keeps_failing = false;
 
         self.metrics.set_up(true);
     }
@@ -83,6 +87,7 @@ impl Health {
             tracing::warn!(server = %self.server, "the server is down: {fault}");
             condition.outages += 1;
         }
+        condition.keeps_failing = condition.state == ServerState::Down;
         // Callers that fail together count once.
         if condition.state != ServerState::Down || condition.retry_at <= Instant::now() {
             condition.retry_at = Instant::now() + condition.backoff.fail();
@@ -96,9 +101,7 @@ impl Health {
     pub fn admit(&self) -> Result<(), Fault> {
         let condition = self.condition.lock();
         match &condition.last_fault {
-            Some(fault)
-                if condition.backoff.failures > 1 && Instant::now() < condition.retry_at =>
-            {
+            Some(fault) if condition.keeps_failing && Instant::now() < condition.retry_at => {
                 let wait = (condition.retry_at - Instant::now()).as_secs_f64();
                 Err(match fault {
                     Fault::Unauthorized(_) => fault.clone(),

@@ -106,9 +106,7 @@ async fn state_lost_under_an_abandoned_parked_call_is_still_reported() {
         "input_required"
     );
     mock.kill(&link);
-    gateway
-        .gauge_reaches("trunkline_restarts_total", 1)
-        .await;
+    gateway.gauge_reaches("trunkline_restarts_total", 1).await;
     assert_error(
         &client.call("a__count", json!({})).await,
         -32603,
