@@ -41,7 +41,7 @@ impl Peer {
             metrics,
             asks_for_roots: AtomicBool::new(false),
             last_words: Mutex::default(),
-            next_id: AtomicU64::new(1),
+            next_id: AtomicU64::new(fastrand::u64(1..1 << 30)),
             queue: Semaphore::new(config.max_queue.min(Semaphore::MAX_PERMITS)),
             noise: Mutex::new((Instant::now(), 0)),
             config,
@@ -49,7 +49,8 @@ impl Peer {
         }
     }
 
-    /// Ids are unique across links, since a stateless server can't tell links apart.
+    /// A server without sessions can't tell links or gateways apart, so ids are unique across links
+    /// and start at random. They stay within 32 bits for as long as they can.
     pub fn next_id(&self) -> u64 {
         self.next_id.fetch_add(1, Relaxed)
     }
