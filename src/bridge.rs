@@ -55,7 +55,8 @@ impl Bridge {
 
     /// Begins a request that a server or the catalog answers.
     pub fn start(self: &Arc<Self>, caller: Caller, mut call: Call) -> Events {
-        let (bridge, flight) = (self.clone(), self.flights.board(&caller.owner));
+        let bridge = self.clone();
+        let flight = self.flights.board(&caller.owner);
         Events::new(call.sink.clone(), async move {
             let _flight: Flight = flight?;
             let mut record = Record::begin(&bridge.router, &caller, &call);
@@ -71,11 +72,9 @@ impl Bridge {
         call: &mut Call,
         record: &mut Record<'_>,
     ) -> Outcome {
-        let (reach, method, revision) = (
-            self.router.reach(caller),
-            call.request.method,
-            call.client.revision,
-        );
+        let reach = self.router.reach(caller);
+        let method = call.request.method;
+        let revision = call.client.revision;
         let own_answer = match method {
             Method::List(kind) => Box::pin(reach.list(kind, &call.request, &call.client)).await,
             Method::Discover => return Box::pin(reach.describe(&call.client, true)).await,
@@ -113,7 +112,8 @@ impl Bridge {
         call: &mut Call,
         asked: Option<&crate::wire::Message>,
     ) -> Outcome {
-        let (method, revision) = (call.request.method, call.client.revision);
+        let method = call.request.method;
+        let revision = call.client.revision;
         if revision.era() == Era::Legacy {
             call.request
                 .remove(&[Field::RequestState, Field::InputResponses]);

@@ -69,8 +69,9 @@ impl Settings {
                 Some(old) => old.authenticator.clone(),
                 None => Authenticator::new(config.auth.as_ref(), public_url.as_deref())?.into(),
             };
-        let (auth, stateless, keep_alive) =
-            (config.auth.clone(), config.stateless, config.keep_alive.0);
+        let auth = config.auth.clone();
+        let stateless = config.stateless;
+        let keep_alive = config.keep_alive.0;
         Ok(Self {
             authenticator,
             guard: Guard::new(config),
@@ -97,7 +98,8 @@ pub(crate) struct Mount(pub Box<str>);
 impl Front {
     pub fn new(bridge: Arc<Bridge>, settings: Settings, replica: Option<Arc<Replica>>) -> Self {
         let registry = Registry::new(bridge.router.context.clone());
-        let (settings, closing) = (ArcSwap::from_pointee(settings), CancellationToken::new());
+        let settings = ArcSwap::from_pointee(settings);
+        let closing = CancellationToken::new();
         Self {
             bridge,
             settings,

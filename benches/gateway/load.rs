@@ -91,7 +91,9 @@ impl Load {
 
     /// Each client does the job, at least once, until `length` has passed.
     async fn repeat(&mut self, length: Duration) -> Result<Vec<Duration>> {
-        let (job, serial, deadline) = (&self.job, &self.serial, Instant::now() + length);
+        let job = &self.job;
+        let serial = &self.serial;
+        let deadline = Instant::now() + length;
         let workers = self.clients.iter_mut().map(|client| async move {
             let mut latencies = Vec::new();
             loop {
@@ -134,7 +136,8 @@ impl Audience {
 
     async fn hear_change(&mut self, stage: &Stage<'_>) -> Result<Vec<Duration>> {
         while self.heard.try_recv().is_ok() {}
-        let (mut reached, mut latencies) = (HashSet::new(), Vec::new());
+        let mut reached = HashSet::new();
+        let mut latencies = Vec::new();
         let announced = Instant::now();
         stage.announce().await?;
         while reached.len() < self.listeners.len() {

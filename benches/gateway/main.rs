@@ -108,7 +108,9 @@ async fn run(options: &Options) -> Result<()> {
         return Err("no row has such a name; --list prints them".into());
     }
     if options.list {
-        rows.iter().for_each(|row| println!("{}", row.name));
+        for row in &rows {
+            println!("{}", row.name);
+        }
         return Ok(());
     }
 

@@ -24,7 +24,8 @@ pub fn source_code(bytes: usize) -> String {
     let mut rng = Rng::with_seed(1);
     let mut text = String::new();
     while text.len() < bytes {
-        let (verb, noun) = (pick(&mut rng, &VERBS), pick(&mut rng, &NOUNS));
+        let verb = pick(&mut rng, &VERBS);
+        let noun = pick(&mut rng, &NOUNS);
         let number = rng.u32(..10_000);
         text += &match rng.u8(..12) {
             0 => format!("    // Größe prüfen → 检查 {noun} 的大小 ✓\n"),
@@ -50,7 +51,8 @@ pub fn tools(seed: u64) -> impl Iterator<Item = Value> {
     let mut rng = Rng::with_seed(seed);
     (0..).map(move |index: usize| {
         let verb = pick(&mut rng, &VERBS);
-        let (noun, parent) = (pick(&mut rng, &NOUNS), pick(&mut rng, &NOUNS));
+        let noun = pick(&mut rng, &NOUNS);
+        let parent = pick(&mut rng, &NOUNS);
         json!({
             "name": format!("{verb}_{noun}_{index}"),
             "description": format!("Use this to {verb} the {noun} that belongs to a {parent}."),
@@ -66,7 +68,8 @@ pub fn tools(seed: u64) -> impl Iterator<Item = Value> {
 /// A search among those tools, and the part of a name that it should find.
 pub fn query(seed: u64) -> (String, String) {
     let mut rng = Rng::with_seed(seed);
-    let (verb, noun) = (pick(&mut rng, &VERBS), pick(&mut rng, &NOUNS));
+    let verb = pick(&mut rng, &VERBS);
+    let noun = pick(&mut rng, &NOUNS);
     (format!("{verb} the {noun}"), format!("__{verb}_{noun}_"))
 }
 

@@ -68,7 +68,8 @@ impl<'a> Stage<'a> {
 
     pub fn url(&self, setup: &Setup, server: usize) -> String {
         let scheme = if setup.tls { "https" } else { "http" };
-        let (port, path) = (self.port(setup), Self::path(setup, server));
+        let port = self.port(setup);
+        let path = Self::path(setup, server);
         format!("{scheme}://127.0.0.1:{port}{path}")
     }
 

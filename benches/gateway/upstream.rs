@@ -109,7 +109,8 @@ impl Server {
         let Some(id) = message.id.filter(|_| !message.method.is_empty()) else {
             return Answer::Accepted;
         };
-        let (params, modern) = (&message.params, persona.back.is_modern());
+        let params = &message.params;
+        let modern = persona.back.is_modern();
         if modern && params.meta.revision != MODERN_REVISION {
             let requested = [params.meta.revision, params.protocol_version].concat();
             let data = json!({"supported": [MODERN_REVISION], "requested": requested});
@@ -175,7 +176,8 @@ impl Server {
     }
 
     fn tools(&self, Persona { tools, seed, .. }: Persona) -> Arc<str> {
-        let (count, edition) = (tools, *self.edition.borrow());
+        let count = tools;
+        let edition = *self.edition.borrow();
         self.json(Content::Tools {
             count,
             seed,

@@ -77,7 +77,8 @@ impl Job {
                 expect(&reply, &self.stored)
             }
             Work::Progress { steps } => {
-                let (tool, arguments) = (self.tool("count"), format!(r#"{{"size":{steps}}}"#));
+                let tool = self.tool("count");
+                let arguments = format!(r#"{{"size":{steps}}}"#);
                 let reply = client.call(&tool, &arguments, Some(serial)).await?;
                 if reply.progress != steps {
                     return Err(format!("{} of {steps} notices arrived", reply.progress).into());
@@ -123,7 +124,8 @@ impl Job {
         // Some peers add tools of their own.
         let listed = memmem::find_iter(&reply.message, r#""inputSchema""#).count();
         if listed < self.tools {
-            let (tools, got) = (self.tools, excerpt(&reply.message));
+            let tools = self.tools;
+            let got = excerpt(&reply.message);
             return Err(format!("{listed} of {tools} tools are listed in {got}").into());
         }
         Ok(())
@@ -133,7 +135,8 @@ impl Job {
 /// Checks that the reply holds `wanted` byte for byte. Only its start is searched for, since a
 /// search for a megabyte costs far more than a comparison.
 fn expect(reply: &Reply, wanted: &str) -> Result<()> {
-    let (message, wanted) = (&reply.message, wanted.as_bytes());
+    let message = &reply.message;
+    let wanted = wanted.as_bytes();
     let start = &wanted[..wanted.len().min(32)];
     if memmem::find_iter(message, start).any(|at| message[at..].starts_with(wanted)) {
         return Ok(());

@@ -106,7 +106,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_is_admitted_and_the_wait_is_exact() {
-        let (rates, limit) = (Rates::new(), a_minute(3));
+        let rates = Rates::new();
+        let limit = a_minute(3);
         for _ in 0..3 {
             assert_eq!(rates.admit(ANN, limit).await, Ok(()));
         }
@@ -128,7 +129,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_sweep_drops_only_buckets_that_have_refilled() {
-        let (rates, limit) = (Rates::new(), a_minute(1));
+        let rates = Rates::new();
+        let limit = a_minute(1);
         for caller in 0..100 {
             rates
                 .admit(Bucket::Principal(&caller.to_string()), limit)

@@ -36,7 +36,8 @@ impl Flights {
     }
 
     pub(super) fn board(self: &Arc<Self>, owner: &Arc<Owner>) -> Result<Flight, Failure> {
-        let (limits, metrics) = (&self.context.limits, &self.context.observer.metrics);
+        let limits = &self.context.limits;
+        let metrics = &self.context.observer.metrics;
         let (setting, limit) = if owner.calls.load(Relaxed) >= limits.calls_per_owner {
             ("callsPerOwner", limits.calls_per_owner)
         } else if self.total() >= limits.calls_in_flight {

@@ -67,7 +67,9 @@ fn digest(request: &Message) -> Digest {
         let value = request.body().get(key).filter(|value| {
             !value.is_null() && (!value.is_object() || value.members().next().is_some())
         });
-        value.inspect(|value| value.write_canonical(&mut |bytes| digest.update(bytes)));
+        if let Some(value) = value {
+            value.write_canonical(&mut |bytes| digest.update(bytes));
+        }
     }
     digest.finish()
 }
@@ -117,7 +119,9 @@ impl Bridge {
             headers: std::mem::take(&mut call.headers),
             ..call.follow_up(call.request.clone())
         };
-        let (bridge, own_caller, own_asked) = (self.clone(), caller.clone(), asked.clone());
+        let bridge = self.clone();
+        let own_caller = caller.clone();
+        let own_asked = asked.clone();
         let events = Events::new(sink, async move {
             bridge
                 .forward(&own_caller, &destination, &mut inner, Some(&own_asked))
@@ -225,7 +229,8 @@ impl Bridge {
             .iter()
             .map(|(key, ask)| input_request(key, &ask.question.method(), ask.question.body()));
         let requests = requests.collect::<Vec<_>>().join(",");
-        let (id, context) = (fastrand::u64(..), &self.router.context);
+        let id = fastrand::u64(..);
+        let context = &self.router.context;
         let lifetime = context.sessions.park_timeout.0;
         let server = conversation
             .asks

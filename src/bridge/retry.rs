@@ -67,10 +67,9 @@ pub(super) async fn run(
                 // The server only wants to be called again, which needn't be at once.
                 None => sleep(Duration::from_millis(50) * round).await,
             }
-            result
-                .get("requestState")
-                .filter(|state| !state.is_null())
-                .inspect(|state| call.request.set(Field::RequestState, state.raw()));
+            if let Some(state) = result.get("requestState").filter(|state| !state.is_null()) {
+                call.request.set(Field::RequestState, state.raw());
+            }
         } else {
             return Ok(answer);
         }

@@ -75,7 +75,8 @@ pub(super) fn identify(answer: &mut Answer, transparent: bool) {
     if answer.message.kind() != Kind::Result || transparent && answer.era() == Era::Modern {
         return;
     }
-    let (server, era) = (transparent.then(|| answer.description()), answer.era());
+    let server = transparent.then(|| answer.description());
+    let era = answer.era();
     let identity = server
         .as_ref()
         .and_then(|server| server.identity())
@@ -92,7 +93,8 @@ pub(super) fn identify(answer: &mut Answer, transparent: bool) {
 fn strip_modern(response: &mut Message, method: Method) {
     let (result, edits) = response.edit();
     for member in result.members() {
-        let (key, value) = (member.key, member.value);
+        let key = member.key;
+        let value = member.value;
         let unwanted = if key.is("_meta") {
             edits.remove(value, &[meta::SERVER_INFO]);
             value.members().next().is_some()
@@ -163,9 +165,9 @@ fn replace_newer_content(response: &mut Message, method: Method, to: Revision) {
 pub(super) fn input_request(key: &str, method: &str, params: Json) -> String {
     let mut edits = Edits::default();
     edits.remove(params, &["elicitationId", "task"]);
-    params
-        .get("_meta")
-        .inspect(|meta| edits.remove(*meta, &[meta::RELATED_TASK, "progressToken"]));
+    if let Some(meta) = params.get("_meta") {
+        edits.remove(meta, &[meta::RELATED_TASK, "progressToken"]);
+    }
     let params = if params.is_object() {
         edits.apply(params)
     } else {

@@ -19,7 +19,8 @@ pub(super) fn seal_ids(router: &Router, caller: &Caller, call: &Call, answer: &m
     if answer.message.kind() != Kind::Result {
         return;
     }
-    let (origin, result) = (answer.origin(), answer.message.body());
+    let origin = answer.origin();
+    let result = answer.message.body();
     let is_modern_task = result.get("resultType").is_some_and(|kind| kind.is("task"));
     let is_legacy_task = call.request.get(Field::Task).is_some();
     let created = if is_modern_task {
@@ -27,7 +28,9 @@ pub(super) fn seal_ids(router: &Router, caller: &Caller, call: &Call, answer: &m
     } else {
         result.get("task").filter(|_| is_legacy_task)
     };
-    created.inspect(|task| answer.hold_task(*task, &caller.owner, call));
+    if let Some(task) = created {
+        answer.hold_task(task, &caller.owner, call);
+    }
 
     let (result, edits) = answer.message.edit();
     let holders = [
@@ -48,7 +51,9 @@ pub(super) fn seal_ids(router: &Router, caller: &Caller, call: &Call, answer: &m
                 .chain([about])
                 .flatten()
                 .filter_map(|holder| holder.get("taskId"));
-            ids.for_each(|id| edits.replace(id, presented.raw()));
+            for id in ids {
+                edits.replace(id, presented.raw());
+            }
         }
         None => holders
             .into_iter()
@@ -115,7 +120,8 @@ impl<'a> Errand<'a> {
 impl Drop for Errand<'_> {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.finished, tokio::runtime::Handle::try_current()) {
-            let (destination, link) = (self.destination.clone(), self.origin.link);
+            let destination = self.destination.clone();
+            let link = self.origin.link;
             let cancel = Call {
                 started: tokio::time::Instant::now(),
                 ..self.request(Method::CancelTask, "")
@@ -143,9 +149,9 @@ pub(super) async fn run_legacy_task(
     let mut answer = errand.send(Method::TaskResult, "").await?;
     errand.finished = true;
     let (result, edits) = answer.message.edit();
-    result
-        .get("_meta")
-        .inspect(|meta| edits.remove(*meta, &[meta::RELATED_TASK]));
+    if let Some(meta) = result.get("_meta") {
+        edits.remove(meta, &[meta::RELATED_TASK]);
+    }
     answer.message.commit();
     Ok(answer)
 }

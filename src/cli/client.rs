@@ -65,8 +65,9 @@ impl Target {
         }
         let setup = self.servers.setup()?;
         let mut config = setup.load(&mut Files::default())?;
-        tool.iter()
-            .for_each(|tool| keep_candidates(&mut config, tool));
+        for tool in &tool {
+            keep_candidates(&mut config, tool);
+        }
         let conversation = setup.briefly(config, observer, async |gateway| {
             setup::settle(gateway).await;
             report_down(gateway)?;

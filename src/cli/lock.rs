@@ -49,7 +49,8 @@ pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
         Ok(gateway.tool_definitions().await)
     });
 
-    let (mut changes, mut failures) = (Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut failures = Vec::new();
     for (server, definitions) in listing.await? {
         match definitions {
             Ok(tools) => changes.extend(

@@ -83,7 +83,8 @@ impl Reloader {
 
     fn apply(&self, config: Config) -> Outcome {
         self.observer.learn_secrets(config.secrets());
-        let (first, next) = (&self.first, &config.gateway);
+        let first = &self.first;
+        let next = &config.gateway;
         let fixed = [
             ("listen", first.listen != next.listen),
             ("admin", first.admin != next.admin),

@@ -57,7 +57,8 @@ pub(super) async fn run(
     setup.listening = !options.stdio || options.listen.is_some();
     setup.warn = |warning| tracing::warn!("{warning}");
     let with_admin = !options.stdio || options.admin.is_some();
-    (setup.listen, setup.admin) = (options.listen, options.admin);
+    setup.listen = options.listen;
+    setup.admin = options.admin;
     let mut files = Files::default();
     let config = setup.load(&mut files)?;
     let settings = config.gateway.clone();
@@ -144,8 +145,10 @@ async fn open_admin(address: &str, gateway: &Gateway, observer: &Arc<Observer>) 
         ))
     })?;
     let url = format!("http://{}", listener.local_addr()?);
-    let (reporting, probed) = (gateway.clone(), gateway.clone());
-    let (status, ready) = (move || reporting.status(), move || probed.is_ready());
+    let reporting = gateway.clone();
+    let probed = gateway.clone();
+    let status = move || reporting.status();
+    let ready = move || probed.is_ready();
     tokio::spawn(admin::serve(listener, observer.clone(), status, ready));
     Ok(url)
 }

@@ -96,7 +96,8 @@ impl Servers {
         if program.starts_with("http://") || program.starts_with("https://") {
             server.url = Some(program.clone());
         } else {
-            (server.command, server.args) = (Some(program.clone()), args.into());
+            server.command = Some(program.clone());
+            server.args = args.into();
         }
         for assignment in &self.env {
             let (name, value) = match assignment.split_once('=') {
@@ -136,17 +137,18 @@ impl Setup {
             (&self.listen, &mut gateway.listen),
             (&self.admin, &mut gateway.admin),
         ] {
-            flag.iter().for_each(|address| setting.clone_from(address));
+            for address in &flag {
+                setting.clone_from(address);
+            }
         }
         for name in config.leave_out_self(&self.paths, self.listening) {
             (self.warn)(&format!(
                 "left out the server {name}, which is this gateway itself"
             ));
         }
-        files
-            .warnings
-            .iter()
-            .for_each(|warning| (self.warn)(warning));
+        for warning in &files.warnings {
+            (self.warn)(warning);
+        }
         config.mcp_servers.extend(self.servers.inline()?);
         if self.servers.demo {
             config.mcp_servers.extend([demo::child()?]);
@@ -179,10 +181,9 @@ impl Setup {
         // It is no replica, nothing is left to drain, and no second caller will come.
         config.gateway.cluster = None;
         config.gateway.drain_timeout.0 = Duration::ZERO;
-        config
-            .mcp_servers
-            .values_mut()
-            .for_each(|server| server.warm = 0);
+        for server in config.mcp_servers.values_mut() {
+            server.warm = 0;
+        }
         let mut signals = Signals::new()?;
         let gateway = self.start(config, observer)?;
         let outcome = tokio::select! {

@@ -114,7 +114,9 @@ impl Cluster {
     /// Gives up on each peer that has no lease and doesn't answer.
     pub(super) fn look_for_missing(self: &Arc<Self>, members: &[String]) {
         for entry in self.peers.iter().filter(|it| !members.contains(it.key())) {
-            let (cluster, id, peer) = (self.clone(), entry.key().clone(), entry.clone());
+            let cluster = self.clone();
+            let id = entry.key().clone();
+            let peer = entry.clone();
             tokio::spawn(async move {
                 if !peer.answers().await {
                     cluster.peers.remove(&id);

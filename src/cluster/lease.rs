@@ -88,9 +88,11 @@ impl Cluster {
     }
 
     pub(super) async fn keep_lease(self: Arc<Self>) {
-        let (mut number, mut card) = (1, None);
+        let mut number = 1;
+        let mut card = None;
         while !self.left.is_cancelled() {
-            let (began, was_connected) = (Instant::now(), self.store.is_connected());
+            let began = Instant::now();
+            let was_connected = self.store.is_connected();
             let renewed = self.renew(number, &mut card).await;
             match &renewed {
                 // Only a new connection shows whether it is the store that failed.

@@ -29,7 +29,8 @@ impl Cluster {
         let Some(interval) = period.checked_div(limit.requests) else {
             return Ok(Err(period));
         };
-        let (interval, requests) = (interval.as_micros() as u64, limit.requests);
+        let interval = interval.as_micros() as u64;
+        let requests = limit.requests;
         let key = hidden_key("rate", &format!("{requests}/{interval}/{bucket}"));
         let mut script = self.store.scripts.count.key(key);
         Ok(

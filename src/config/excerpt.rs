@@ -34,7 +34,9 @@ pub(super) fn masked(line: &str, at: usize, format: Format, message: &str) -> St
         Format::Toml | Format::Properties => '=',
     };
     let mut shown = String::new();
-    let (mut position, mut key, mut after_key) = (0, "", false);
+    let mut position = 0;
+    let mut key = "";
+    let mut after_key = false;
     let mut bracketed = format == Format::Json;
     while let Some(first) = line[position..].chars().next()
         && position <= at + REACH
@@ -56,7 +58,8 @@ pub(super) fn masked(line: &str, at: usize, format: Format, message: &str) -> St
             after_key &= !"{,".contains(first);
             true
         } else if !after_key && after.trim_start().starts_with(separator) {
-            (key, after_key) = (word, true);
+            key = word;
+            after_key = true;
             true
         } else {
             message.contains(&format!("`{word}`"))

@@ -45,15 +45,17 @@ impl Files {
     }
 
     pub(super) fn log_warnings(&self) {
-        self.warnings
-            .iter()
-            .for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &self.warnings {
+            tracing::warn!("{warning}");
+        }
     }
 
     /// The same files as they are now.
     pub(crate) fn current(&self) -> Self {
         let mut current = self.clone();
-        self.hashes.keys().for_each(|path| current.watch(path));
+        for path in self.hashes.keys() {
+            current.watch(path);
+        }
         current
     }
 }

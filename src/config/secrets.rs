@@ -23,9 +23,9 @@ impl Config {
         if let Some(cluster) = &gateway.cluster {
             found.address(&cluster.store.0);
         }
-        self.mcp_servers
-            .values()
-            .for_each(|server| found.server(server));
+        for server in self.mcp_servers.values() {
+            found.server(server);
+        }
         let Found(mut secrets) = found;
         secrets.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         secrets.dedup();
@@ -47,7 +47,9 @@ impl Found {
             self.named(name, value);
         }
         for (name, value) in &server.env {
-            value.iter().for_each(|value| self.named(name, &value.0));
+            for value in &value {
+                self.named(name, &value.0);
+            }
         }
         let mut flag = "";
         for argument in &server.args {
@@ -69,17 +71,15 @@ impl Found {
             }
         }
         if let Some(oauth) = &server.oauth {
-            oauth
-                .client_secret
-                .iter()
-                .for_each(|secret| self.secret(&secret.0));
+            for secret in &oauth.client_secret {
+                self.secret(&secret.0);
+            }
         }
         for change in server.tools.overrides.values() {
             for (name, value) in &change.arguments {
-                value
-                    .as_str()
-                    .iter()
-                    .for_each(|text| self.named(name, text));
+                for text in value.as_str() {
+                    self.named(name, text);
+                }
             }
         }
     }
@@ -91,7 +91,9 @@ impl Found {
             return;
         }
         if value.contains("://") {
-            value.split_whitespace().for_each(|word| self.address(word));
+            for word in value.split_whitespace() {
+                self.address(word);
+            }
         } else if names_credential(name) || is_opaque(value) {
             self.secret(value);
         }

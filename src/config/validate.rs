@@ -123,7 +123,8 @@ pub(super) fn gateway(gateway: &GatewayConfig, node: &Node) -> Result<(), Proble
 }
 
 fn limits(gateway: &GatewayConfig, section: &Section<'_>) -> Result<(), Problem> {
-    let (sessions, limits) = (&gateway.sessions, &gateway.limits);
+    let sessions = &gateway.sessions;
+    let limits = &gateway.limits;
     section.positive(
         &["sessions"],
         &[

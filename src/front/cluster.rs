@@ -121,7 +121,9 @@ impl Replica {
         errand: Errand,
         claim: &Claim,
     ) -> Response {
-        let (mut pause, mut deadline, mut offers) = (FIRST_PAUSE, None, 0);
+        let mut pause = FIRST_PAUSE;
+        let mut deadline = None;
+        let mut offers = 0;
         let cause = loop {
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             match self.place(front, visit, claim, &mut offers).await {

@@ -47,12 +47,11 @@ pub(super) struct Exchange {
 
 impl Exchange {
     pub fn new(id: Bytes, events: Events) -> Self {
-        let (ready, session) = Default::default();
         Self {
             id,
             events: Some(events),
-            ready,
-            session,
+            ready: Default::default(),
+            session: Default::default(),
             outlives_client: false,
             has_asked: false,
         }
@@ -138,9 +137,9 @@ impl Drop for Exchange {
             rest.session = self.session.take();
             runtime.spawn(async move {
                 while let Some(outgoing) = rest.next().await {
-                    rest.session
-                        .iter()
-                        .for_each(|(session, _)| session.divert(&outgoing.message));
+                    for (session, _) in &rest.session {
+                        session.divert(&outgoing.message);
+                    }
                 }
             });
         }

@@ -111,10 +111,8 @@ fn host_of<B>(request: &Request<B>) -> &str {
 
 impl Settings {
     fn base_url<B>(&self, request: &Request<B>, entrance: Entrance) -> String {
-        let (host, mount) = (
-            host_of(request),
-            request.extensions().get().map_or("", |Mount(path)| path),
-        );
+        let host = host_of(request);
+        let mount = request.extensions().get().map_or("", |Mount(path)| path);
         let scheme = if entrance.is_tls { "https" } else { "http" };
         self.public_url
             .clone()

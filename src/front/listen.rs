@@ -59,7 +59,9 @@ impl Listener {
         let messages = [acknowledgement]
             .into_iter()
             .chain(early.take().into_iter().flatten());
-        messages.for_each(|message| self.sink.notice(self.tagged(message)));
+        for message in messages {
+            self.sink.notice(self.tagged(message));
+        }
     }
 }
 

@@ -85,7 +85,8 @@ impl Front {
 
     fn welcome(self: &Arc<Self>, socket: TcpStream, tls: Option<TlsAcceptor>, entrance: Entrance) {
         let _ = socket.set_nodelay(true);
-        let (front, limits) = (self.clone(), self.context().limits);
+        let front = self.clone();
+        let limits = self.context().limits;
         let socket = Impatient {
             socket,
             patience: limits.body_timeout.0,

@@ -32,10 +32,8 @@ pub(super) fn unsupported_version(
     requested: &str,
     supported: impl Iterator<Item = Revision>,
 ) -> Failure {
-    let (requested, supported) = (
-        format!("{requested:.100}"),
-        supported.map(Revision::as_str).collect::<Vec<_>>(),
-    );
+    let requested = format!("{requested:.100}");
+    let supported = supported.map(Revision::as_str).collect::<Vec<_>>();
     let message = format!(
         "Unsupported protocol version {requested}; use one of {}",
         supported.join(", ")
@@ -116,7 +114,8 @@ impl Front {
             let failure = Failure::unknown_method(&request.message.method());
             return Exchange::refusal(Malformed::new(request.message.id(), failure));
         }
-        let (id, call) = (request.id(), Call::new(request, client, self.new_sink()));
+        let id = request.id();
+        let call = Call::new(request, client, self.new_sink());
         let events = if call.request.method == Method::Listen {
             self.listen(caller, call)
         } else {

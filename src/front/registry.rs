@@ -111,7 +111,9 @@ impl Registry {
             session.sweep() > lifetimes.idle_timeout.0 || revoked(&session.principal())
         });
         let idle: Vec<_> = idle.map(|session| session.clone()).collect();
-        idle.iter().for_each(|session| self.end(session));
+        for session in &idle {
+            self.end(session);
+        }
         let grace = if self.owners.len() * 2 > self.context.limits.sessions {
             Duration::ZERO
         } else {
@@ -131,7 +133,9 @@ impl Registry {
             .iter()
             .map(|session| session.clone())
             .collect();
-        sessions.iter().for_each(|session| self.end(session));
+        for session in &sessions {
+            self.end(session);
+        }
         self.owners.clear();
     }
 }

@@ -147,10 +147,8 @@ impl Replier<'_> {
         &self,
         mut source: impl Stream<Item = Outgoing> + Send + Unpin + 'static,
     ) -> Response {
-        let (mut early, mut deadline) = (
-            SmallVec::<[Outgoing; 1]>::new(),
-            pin!(tokio::time::sleep(PROMPT)),
-        );
+        let mut early = SmallVec::<[Outgoing; 1]>::new();
+        let mut deadline = pin!(tokio::time::sleep(PROMPT));
         loop {
             let next = tokio::select! {
                 biased;
@@ -162,8 +160,9 @@ impl Replier<'_> {
                     early.push(outgoing)
                 }
                 Some(outgoing) if self.accepts == Accepts::OnlyJson => {
-                    self.session
-                        .inspect(|session| session.divert(&outgoing.message));
+                    if let Some(session) = self.session {
+                        session.divert(&outgoing.message);
+                    }
                 }
                 Some(outgoing) => {
                     early.push(outgoing);
@@ -227,9 +226,9 @@ impl Replier<'_> {
             .map(|session| session.opening_of(&stream))
             .unwrap_or_default();
         let attachment = stream.attach(None);
-        early
-            .iter()
-            .for_each(|outgoing| stream.send(&outgoing.message));
+        for outgoing in &early {
+            stream.send(&outgoing.message);
+        }
         let feeding = tokio::spawn(async move {
             pump(source, &stream).await;
             stream.finish();

@@ -161,12 +161,15 @@ impl Session {
                     *own == id.raw()
                         || serde_json::from_slice::<String>(own).is_ok_and(|own| id.is(&own))
                 };
-                self.state
+                for (_, sink) in self
+                    .state
                     .lock()
                     .calls
                     .values()
                     .filter(|(own, _)| is_it(own))
-                    .for_each(|(_, sink)| sink.cancel());
+                {
+                    sink.cancel();
+                }
             }
             (notice::ROOTS_CHANGED, _) => self.owner.change_roots(),
             (notice::INITIALIZED, _) => {}
@@ -182,7 +185,9 @@ impl Session {
         let ask = response
             .id()
             .and_then(|id| self.state.lock().questions.take(id));
-        ask.into_iter().for_each(|ask| ask.answer(response.clone()));
+        for ask in ask {
+            ask.answer(response.clone());
+        }
     }
 
     /// Enters a request in the table of those in flight. It also carries the waiting questions.
@@ -204,7 +209,9 @@ impl Session {
     /// Files a question, and returns the request that puts it. If the server withdraws it, the
     /// client is told on `sink`, or else on the main stream.
     pub fn put(&self, ask: Ask, sink: Option<Sink>) -> Message {
-        let (withdrawn, origin, me) = (ask.withdrawn.clone(), ask.origin.clone(), self.me.clone());
+        let withdrawn = ask.withdrawn.clone();
+        let origin = ask.origin.clone();
+        let me = self.me.clone();
         let mut request = self.state.lock().questions.file(ask, self.epoch);
         self.front
             .router()
@@ -256,7 +263,9 @@ impl Session {
             },
         );
         drop(state);
-        ended.calls.values().for_each(|(_, sink)| sink.cancel());
+        for (_, sink) in ended.calls.values() {
+            sink.cancel();
+        }
         self.main.finish();
         self.owner.end();
     }

@@ -90,8 +90,10 @@ impl Front {
             info: None,
             level: None,
         };
-        let (id, caller) = (request.id(), self.sessionless_caller(visit, "")?);
-        let (front, mut call) = (self.clone(), Call::new(request, client, self.new_sink()));
+        let id = request.id();
+        let caller = self.sessionless_caller(visit, "")?;
+        let front = self.clone();
+        let mut call = Call::new(request, client, self.new_sink());
         if !call.request.method.is_about_session() && call.request.method.exists_in(Era::Legacy) {
             return Ok(Exchange::new(id, self.bridge.start(caller, call)).outliving_client());
         }

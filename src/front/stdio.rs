@@ -39,7 +39,8 @@ impl Front {
         );
         self.registry.add(session.clone());
         let _counted = self.connections.token();
-        let (attachment, mut output) = (session.main.attach(None), Box::pin(output));
+        let attachment = session.main.attach(None);
+        let mut output = Box::pin(output);
         let write = async {
             while let Some(lines) = poll_fn(|context| attachment.poll_take(context)).await {
                 lines.write_to(&mut output).await?;
@@ -59,10 +60,8 @@ impl Front {
     }
 
     async fn read_lines(self: &Arc<Self>, session: &Arc<Session>, input: impl AsyncRead + Unpin) {
-        let (limits, replies) = (
-            self.context().message_limits(),
-            tokio_util::task::TaskTracker::new(),
-        );
+        let limits = self.context().message_limits();
+        let replies = tokio_util::task::TaskTracker::new();
         let mut lines = LineReader::new(input, limits.bytes);
         while let Ok(Some(line)) = lines.next().await {
             let line =
@@ -132,7 +131,8 @@ impl Front {
         session: &Arc<Session>,
         batch: Document,
     ) -> impl Future<Output = ()> + use<> {
-        let (stream, mut exchanges) = (session.main.clone(), Vec::new());
+        let stream = session.main.clone();
+        let mut exchanges = Vec::new();
         match self.check_batch(
             &batch,
             session
@@ -151,7 +151,8 @@ impl Front {
             Err(malformed) => stream.send(&malformed.into_message()),
         }
         async move {
-            let (mut merged, mut responses) = (select_all(exchanges), Vec::new());
+            let mut merged = select_all(exchanges);
+            let mut responses = Vec::new();
             while let Some(outgoing) = merged.next().await {
                 match outgoing.message.kind() {
                     Kind::Result | Kind::Error => responses.push(outgoing.message),

@@ -97,7 +97,8 @@ impl Stream {
 
     fn queue(&self, state: &mut State, message: &Message) {
         state.last_number += 1;
-        let (number, mut bytes) = (state.last_number, Rope::default());
+        let number = state.last_number;
+        let mut bytes = Rope::default();
         match &self.framing {
             Framing::Lines => message.write_line(&mut bytes),
             Framing::Events => sse::write(None, message, &mut bytes),
@@ -153,7 +154,8 @@ impl Stream {
     /// Nothing more will be sent. The reader ends once it has what is queued.
     pub fn finish(&self) {
         let mut state = self.state.lock();
-        (state.finished, state.last_active) = (true, Some(Instant::now()));
+        state.finished = true;
+        state.last_active = Some(Instant::now());
         state.wake();
     }
 
@@ -167,7 +169,8 @@ impl Stream {
                 state.unsent.queue.push_front(entry);
             }
         }
-        (state.generation, state.has_reader) = (state.generation + 1, true);
+        state.generation = state.generation + 1;
+        state.has_reader = true;
         state.wake();
         Attachment {
             stream: self.clone(),
@@ -252,8 +255,9 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         let mut state = self.stream.state.lock();
         if state.generation == self.generation {
-            (state.has_reader, state.waker, state.last_active) =
-                (false, None, Some(Instant::now()));
+            state.has_reader = false;
+            state.waker = None;
+            state.last_active = Some(Instant::now());
         }
     }
 }

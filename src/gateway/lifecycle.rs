@@ -36,7 +36,8 @@ impl Gateway {
     }
 
     pub(super) fn apply(&self, mut config: Config) -> Result<(), Error> {
-        let (front, router) = (&self.0.front, self.core());
+        let front = &self.0.front;
+        let router = self.core();
         let context = &router.context;
         context.observer.learn_secrets(config.secrets());
         if let (Some((url, false)), None) = (self.0.bound.get(), &config.gateway.auth) {
@@ -47,7 +48,8 @@ impl Gateway {
         }
         let settings = Settings::new(&config.gateway, Some(&front.settings.load()))
             .map_err(Error::about("gateway.auth"))?;
-        let (old, mut started) = (router.topology.load_full(), Vec::new());
+        let old = router.topology.load_full();
+        let mut started = Vec::new();
         let new = old.succeed(&config, &context.observer, |name, entry| {
             let server = Server::start(
                 name,
@@ -87,8 +89,10 @@ impl Gateway {
     /// Fails readiness, lets the calls in flight finish within `gateway.drainTimeout`, closes the
     /// streams, and ends every child and upstream session.
     pub async fn shutdown(&self) {
-        let (front, began) = (&self.0.front, Instant::now());
-        let (bridge, deadline) = (&front.bridge, began + self.0.initial.drain_timeout.0);
+        let front = &self.0.front;
+        let began = Instant::now();
+        let bridge = &front.bridge;
+        let deadline = began + self.0.initial.drain_timeout.0;
         let abandoned = || {
             if began.elapsed() > PARKED_GRACE {
                 bridge.parked()
@@ -112,10 +116,9 @@ impl Gateway {
         }
 
         if bridge.flights.total() > 0 {
-            self.0
-                .servers()
-                .iter()
-                .for_each(|server| server.shut_down());
+            for server in self.0.servers() {
+                server.shut_down();
+            }
             wait_until(Instant::now() + LAST_WRITES, || {
                 bridge.flights.total() <= bridge.parked()
             })
@@ -126,10 +129,9 @@ impl Gateway {
         front.registry.end_all();
         front.connections.close();
         let _ = timeout(LAST_WRITES, front.connections.wait()).await;
-        self.0
-            .servers()
-            .iter()
-            .for_each(|server| server.shut_down());
+        for server in self.0.servers() {
+            server.shut_down();
+        }
         let context = &self.core().context;
         context.cleanup.close();
         context.cleanup.wait().await;
@@ -154,7 +156,9 @@ impl Drop for Inner {
     fn drop(&mut self) {
         self.front.closing.cancel();
         self.front.registry.end_all();
-        self.servers().iter().for_each(|server| server.shut_down());
+        for server in self.servers() {
+            server.shut_down();
+        }
     }
 }
 
@@ -172,7 +176,9 @@ pub(super) async fn keep_house(gateway: Weak<Inner>) {
             return;
         };
         gateway.0.front.sweep();
-        gateway.0.servers().iter().for_each(|server| server.sweep());
+        for server in gateway.0.servers() {
+            server.sweep();
+        }
         gateway
             .0
             .draining

@@ -85,8 +85,9 @@ impl Gateway {
     }
 
     fn server_status(&self, backend: &Backend) -> (ServerStatus, Vec<Arc<str>>) {
-        let (report, mut withheld, mut tool_names) =
-            (backend.server.report(), Vec::new(), Vec::new());
+        let report = backend.server.report();
+        let mut withheld = Vec::new();
+        let mut tool_names = Vec::new();
         let mut definitions = |kind| {
             let (shown, left_out) = backend.exhibit(kind);
             withheld.extend(left_out);
@@ -172,10 +173,9 @@ impl Gateway {
 /// Moves tools whose name another server also has from the shown to the withheld.
 fn withhold_clashes(servers: &mut [(ServerStatus, Vec<Arc<str>>)]) {
     let mut counts = foldhash::HashMap::<_, usize>::default();
-    servers
-        .iter()
-        .flat_map(|(_, names)| names)
-        .for_each(|name| *counts.entry(name.clone()).or_default() += 1);
+    for name in servers.iter().flat_map(|(_, names)| names) {
+        *counts.entry(name.clone()).or_default() += 1;
+    }
     for (status, names) in servers {
         let clashes = |name: &&Arc<str>| counts.get(*name).is_some_and(|count| *count > 1);
         status.withheld.extend(

@@ -112,7 +112,9 @@ mod tests {
         activity.take_sample();
         assert_eq!(activity.samples()[0].requests, 2);
 
-        (0..SAMPLES_KEPT).for_each(|_| activity.take_sample());
+        for _ in 0..SAMPLES_KEPT {
+            activity.take_sample();
+        }
         let samples = activity.samples();
         assert_eq!(samples.len(), SAMPLES_KEPT);
         assert!(samples.iter().all(|sample| sample.p50_ms.is_none()));

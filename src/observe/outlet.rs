@@ -88,7 +88,8 @@ impl Shared {
             if queue.lines.is_empty() {
                 return;
             }
-            let (lines, refused) = (mem::take(&mut queue.lines), mem::take(&mut queue.refused));
+            let lines = mem::take(&mut queue.lines);
+            let refused = mem::take(&mut queue.refused);
             queue.writing = true;
             drop(queue);
 

@@ -74,7 +74,8 @@ pub(crate) fn prepare() -> Option<ExitCode> {
 /// Reaps orphans from a process of its own, where it can't take an exit status that the gateway
 /// is waiting for.
 async fn act_as_init() -> io::Result<ExitCode> {
-    let (mut signals, mut exits) = (Signals::new()?, unix::signal(SignalKind::child())?);
+    let mut signals = Signals::new()?;
+    let mut exits = unix::signal(SignalKind::child())?;
     let mut command = process::Command::new(std::env::current_exe()?);
     let gateway = Pid::from_child(&command.args(std::env::args_os().skip(1)).spawn()?);
     loop {

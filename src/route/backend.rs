@@ -44,8 +44,8 @@ impl Backend {
             Filter::new(config.prompts.allow.as_deref(), &config.prompts.deny)?,
             Filter::new(config.resources.allow.as_deref(), &config.resources.deny)?,
         ];
-        let (naming, mark) = (Naming::new(prefix, max_name_length), Mark::new(prefix));
-        let (tables, operations) = Default::default();
+        let naming = Naming::new(prefix, max_name_length);
+        let mark = Mark::new(prefix);
         Ok(Self {
             server,
             config,
@@ -54,8 +54,8 @@ impl Backend {
             lock,
             observer,
             filters,
-            tables,
-            operations,
+            tables: Default::default(),
+            operations: Default::default(),
         })
     }
 

@@ -50,7 +50,8 @@ impl Reach<'_> {
             .and_then(|own| own.identity())
             .map_or(IDENTITY, Json::text);
 
-        let (revision, capabilities) = (client.revision.as_str(), Value::Object(capabilities));
+        let revision = client.revision.as_str();
+        let capabilities = Value::Object(capabilities);
         let mut members = vec![match client.era() {
             Era::Legacy => format!(
                 r#""protocolVersion":"{revision}","capabilities":{capabilities},"serverInfo":{identity}"#

@@ -304,8 +304,9 @@ fn fix_arguments(entry: &Entry, call: &mut Call, caller: &Caller) -> Result<(), 
     let (params, edits) = call.request.message.edit();
     let sent = params.get("arguments").into_iter().flat_map(Json::members);
     let is_fixed = |key: Json| key.position_ignoring_case(&names).is_some();
-    sent.filter(|member| is_fixed(member.key))
-        .for_each(|member| edits.remove_member(member));
+    for member in sent.filter(|member| is_fixed(member.key)) {
+        edits.remove_member(member);
+    }
     let mut members = Vec::new();
     for (name, source) in &entry.fixed {
         let value = match source {

@@ -170,7 +170,8 @@ impl Reach<'_> {
             .filter(|(backend, entry)| self.permits(backend, key.kind, &entry.original))
             .collect();
         for (backend, entry) in take_clashes(&mut shown, |(_, entry)| &entry.exposed) {
-            let (server, name) = (backend.name(), &entry.exposed);
+            let server = backend.name();
+            let name = &entry.exposed;
             tracing::warn!(%server, "{name} is withheld: another server has that name too; give one a prefix");
         }
         let definitions: Vec<_> = shown
@@ -268,10 +269,8 @@ fn definition(entry: &Entry, revision: Revision) -> Bytes {
     if !entry.varies_by_revision {
         return entry.definition.clone();
     }
-    let (document, mut edits) = (
-        Document::trusted(entry.definition.clone()),
-        Edits::default(),
-    );
+    let document = Document::trusted(entry.definition.clone());
+    let mut edits = Edits::default();
     let tool = document.root();
     // For any other revision the gateway runs the task itself.
     if revision != Revision::Nov2025

@@ -33,7 +33,8 @@ struct Audited {
 
 impl<'a> Record<'a> {
     pub fn begin(router: &'a Router, caller: &'a Caller, call: &Call) -> Self {
-        let (request, started) = (&call.request, call.started);
+        let request = &call.request;
+        let started = call.started;
         let is_call = request.method.target() != Target::None || request.method == Method::Other;
         let audited = router.audit.as_ref().filter(|_| is_call).map(|audit| {
             let arguments = request
@@ -63,10 +64,8 @@ impl<'a> Record<'a> {
 
     /// Notes where the request goes, and passes its trace context on.
     pub fn bound_for(&mut self, destination: &Destination, call: &mut Call) {
-        let (server, name) = (
-            destination.backend.name(),
-            destination.entry.as_ref().map(|entry| &*entry.original),
-        );
+        let server = destination.backend.name();
+        let name = destination.entry.as_ref().map(|entry| &*entry.original);
         self.operation = Some(destination.operation(self.method));
         if let Some(audited) = &mut self.audited {
             audited.server = Some(server.clone());
@@ -80,10 +79,8 @@ impl<'a> Record<'a> {
         if !tracer.is_enabled() {
             return;
         }
-        let (in_meta, in_header) = (
-            call.request.get_str(Field::Traceparent),
-            self.caller.header(&headers::TRACEPARENT),
-        );
+        let in_meta = call.request.get_str(Field::Traceparent);
+        let in_header = self.caller.header(&headers::TRACEPARENT);
         let state = call
             .request
             .get(Field::Meta)
@@ -127,7 +124,8 @@ impl<'a> Record<'a> {
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
-        let (duration, method) = (self.started.elapsed(), self.method.name());
+        let duration = self.started.elapsed();
+        let method = self.method.name();
         let metrics = &self.router.context.observer.metrics;
         self.operation
             .take()

@@ -39,7 +39,8 @@ impl Reach<'_> {
             .destination(backend, None, client)
             .map_err(Err)?
             .placement;
-        let (router, name) = (Arc::downgrade(self.router), backend.name().clone());
+        let router = Arc::downgrade(self.router);
+        let name = backend.name().clone();
         let relay = Relay {
             router: self.router.clone(),
             caller: self.caller.without_headers(),
@@ -100,7 +101,8 @@ impl Reach<'_> {
         is_own: impl Fn(&str) -> bool,
         tasks: &mut Vec<Vec<u8>>,
     ) -> Result<(), Failure> {
-        let (mut params, mut cursors) = ("{}".to_owned(), foldhash::HashSet::default());
+        let mut params = "{}".to_owned();
+        let mut cursors = foldhash::HashSet::default();
         while cursors.len() < 1000 && cursors.insert(params.clone()) {
             let page = call.follow_up(Request::new(Method::ListTasks, &params));
             let answer = destination.send(&page, Affinity::Require(link)).await?;

@@ -54,7 +54,9 @@ pub(super) enum Fixed {
 
 impl Table {
     pub fn new(backend: &Backend, items: &Arc<Items>, kind: ListKind, transparent: bool) -> Self {
-        let (mut entries, mut withheld, mut listed) = (Vec::new(), Vec::new(), HashSet::default());
+        let mut entries = Vec::new();
+        let mut withheld = Vec::new();
+        let mut listed = HashSet::default();
         for item in items.0.root().elements() {
             let Some(original) = item.pick([kind.key()]).ok().and_then(|[key]| key?.as_str())
             else {
@@ -154,12 +156,13 @@ impl Entry {
         if let Some(mark) = mark {
             qualify_meta(mark, item, &mut edits);
             item.each_at(&["resources", "*", "uri"], &mut |uri| {
-                uri.as_str()
-                    .filter(|_| kind == ListKind::Skills)
-                    .inspect(|own| edits.replace(uri, quote(&mark.qualify(own))));
+                if let Some(own) = uri.as_str().filter(|_| kind == ListKind::Skills) {
+                    edits.replace(uri, quote(&mark.qualify(own)));
+                }
             });
         }
-        let (mut mirrors, mut fixed) = (Vec::new(), Vec::new());
+        let mut mirrors = Vec::new();
+        let mut fixed = Vec::new();
         if is_tool {
             backend
                 .lock
@@ -175,7 +178,9 @@ impl Entry {
                 _ => {}
             }
             fixed = fixed_arguments(overrides.get("*"), changes, schema);
-            schema.inspect(|schema| hide_arguments(*schema, &fixed, &mut edits));
+            if let Some(schema) = schema {
+                hide_arguments(schema, &fixed, &mut edits);
+            }
         }
         Ok(Self {
             task_only: item
@@ -253,9 +258,9 @@ fn hide_arguments(schema: Json, fixed: &[(String, Fixed)], edits: &mut Edits) {
         return;
     }
     let names: Vec<_> = fixed.iter().map(|(name, _)| name.as_str()).collect();
-    schema
-        .get("properties")
-        .inspect(|properties| edits.remove(*properties, &names));
+    if let Some(properties) = schema.get("properties") {
+        edits.remove(properties, &names);
+    }
     if let Some(required) = schema.get("required") {
         let left: Vec<_> = required
             .elements()

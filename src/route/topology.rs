@@ -87,7 +87,8 @@ impl Topology {
             )?;
             backends.push(Arc::new(backend));
         }
-        let (rate_limit, views) = (settings.rate_limit, Views::default());
+        let rate_limit = settings.rate_limit;
+        let views = Views::default();
         Ok(Self {
             backends,
             profiles,
@@ -114,7 +115,8 @@ impl Topology {
                 .map(Arc::as_ptr)
                 .collect::<Vec<_>>()
         };
-        let (ours, theirs) = (&self.settings, &other.settings);
+        let ours = &self.settings;
+        let theirs = &other.settings;
         addresses(self) != addresses(other)
             || ours.rules != theirs.rules
             || ours.profiles != theirs.profiles
@@ -123,11 +125,10 @@ impl Topology {
 
 /// An entry without the parts that only routing reads.
 fn way_of_running(config: &ServerConfig) -> ServerConfig {
-    let (tools, prompts, resources) = Default::default();
     ServerConfig {
-        tools,
-        prompts,
-        resources,
+        tools: Default::default(),
+        prompts: Default::default(),
+        resources: Default::default(),
         prefix: None,
         rate_limit: None,
         required: false,

@@ -116,18 +116,19 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::wire::seeded())]
+            #![proptest_config(crate::wire::seeded())]
 
-        #[test]
-        fn only_its_own_server_restores_a_uri(a in ".{1,30}|[aA_-]{1,2}", b in "[aA_-]{1,2}", uri in "(ui://|skill://|file:///|a\\+|)[a-z/+{}é ]{0,12}") {
-            let (own, other) = (Mark::new(&a).unwrap(), Mark::new(&b).unwrap());
-            let qualified = own.qualify(&uri);
-            prop_assert_eq!(own.restore(&qualified), Some(uri));
-            prop_assert_eq!(other.restore(&qualified).is_some(), a == b);
-            let parsed = url::Url::parse(&own.qualify("file:///x")).unwrap();
-            prop_assert_eq!(parsed.as_str(), own.qualify("file:///x"));
+            #[test]
+            fn only_its_own_server_restores_a_uri(a in ".{1,30}|[aA_-]{1,2}", b in "[aA_-]{1,2}", uri in "(ui://|skill://|file:///|a\\+|)[a-z/+{}é ]{0,12}") {
+    let own = Mark::new(&a).unwrap();
+    let other = Mark::new(&b).unwrap();
+                let qualified = own.qualify(&uri);
+                prop_assert_eq!(own.restore(&qualified), Some(uri));
+                prop_assert_eq!(other.restore(&qualified).is_some(), a == b);
+                let parsed = url::Url::parse(&own.qualify("file:///x")).unwrap();
+                prop_assert_eq!(parsed.as_str(), own.qualify("file:///x"));
+            }
         }
-    }
 
     #[test]
     fn templates_match_their_expansions() {

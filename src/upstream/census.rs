@@ -71,7 +71,9 @@ impl Census {
 
     pub fn retire(&self, cause: &str) {
         self.spares.lock().take();
-        self.links().iter().for_each(|link| link.retire(cause));
+        for link in self.links() {
+            link.retire(cause);
+        }
     }
 
     /// A process that has served nobody. Without `may_evict`, no owner loses its link for it.

@@ -166,7 +166,8 @@ impl Drop for Unfinished {
 impl Attempt<'_> {
     /// A POST that is refused with 4xx may have met an HTTP+SSE server, which a GET will show.
     async fn over_http(&self, site: &Arc<Site>, is_sse: &AtomicBool) -> Result<Pinned, Fault> {
-        let (era, credentials) = (self.plan.client.era(), self.plan.credentials.as_deref());
+        let era = self.plan.client.era();
+        let credentials = self.plan.credentials.as_deref();
         let connect = || self.over(Sse::connect(site.clone(), credentials));
         let sse = || async {
             match timeout(SSE_FIRST_TRY, connect()).await {
@@ -230,7 +231,8 @@ impl Attempt<'_> {
         );
         let unfinished = Unfinished(Some(Arc::clone(&link)));
         self.census.enrol(Arc::clone(&link));
-        let (opening, deadline) = (Arc::clone(&link), self.deadline);
+        let opening = Arc::clone(&link);
+        let deadline = self.deadline;
         let resumed = plan.resumes.as_ref().map(|(_, known)| known.clone());
         let shake = async move {
             let shaken = match resumed {

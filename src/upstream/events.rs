@@ -165,8 +165,9 @@ impl Sink {
                 .into_iter()
                 .filter(|_| scale.offset != 0.0)
             {
-                number(key)
-                    .inspect(|number| edits.set(params, key, (number + scale.offset).to_string()));
+                if let Some(number) = number(key) {
+                    edits.set(params, key, (number + scale.offset).to_string());
+                }
             }
         }
         self.notice(message);
@@ -282,7 +283,8 @@ impl Events {
         }
         if let Some(Poll::Ready(outcome)) = self.work.as_mut().map(|work| work.poll_unpin(context))
         {
-            (self.work, self.outcome) = (None, Some(outcome));
+            self.work = None;
+            self.outcome = Some(outcome);
         }
         let mut mailbox = self.sink.0.lock();
         mem::swap(&mut self.ready, &mut mailbox.queue);
@@ -304,7 +306,8 @@ impl Events {
 impl Drop for Events {
     fn drop(&mut self) {
         let mut mailbox = self.sink.0.lock();
-        (mailbox.ended, mailbox.waker) = (true, None);
+        mailbox.ended = true;
+        mailbox.waker = None;
         mailbox.queue.clear();
     }
 }

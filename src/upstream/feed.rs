@@ -75,24 +75,24 @@ impl Feed {
                 tokio::time::sleep(COALESCE).await;
                 let changes = mem::take(&mut feed.0.lock().unannounced);
                 for reader in feed.readers() {
-                    changes
-                        .iter()
-                        .for_each(|(server, kind)| reader.list_changed(server, *kind));
+                    for (server, kind) in &changes {
+                        reader.list_changed(server, *kind);
+                    }
                 }
             });
         }
     }
 
     pub fn announce_all(self: &Arc<Self>, server: &Arc<str>) {
-        ListKind::ANNOUNCED
-            .into_iter()
-            .for_each(|kind| self.announce(server, kind));
+        for kind in ListKind::ANNOUNCED {
+            self.announce(server, kind);
+        }
     }
 
     pub(super) fn notice(&self, origin: &Origin, message: &Message) {
-        self.readers()
-            .iter()
-            .for_each(|reader| reader.notice(origin, message));
+        for reader in self.readers() {
+            reader.notice(origin, message);
+        }
     }
 
     pub(super) fn ask(&self, mut ask: Ask) -> Result<(), Ask> {

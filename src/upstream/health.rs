@@ -70,7 +70,8 @@ impl Health {
         if condition.state == ServerState::Down {
             tracing::info!(server = %self.server, "the server is back");
         }
-        (condition.state, condition.backoff) = (ServerState::Up, Backoff::default());
+        condition.state = ServerState::Up;
+        condition.backoff = Backoff::default();
         condition.keeps_failing = false;
 
         self.metrics.set_up(true);
@@ -92,7 +93,8 @@ impl Health {
         if condition.state != ServerState::Down || condition.retry_at <= Instant::now() {
             condition.retry_at = Instant::now() + condition.backoff.fail();
         }
-        (condition.state, condition.last_fault) = (ServerState::Down, Some(fault.clone()));
+        condition.state = ServerState::Down;
+        condition.last_fault = Some(fault.clone());
         self.metrics.set_up(false);
         self.doubt.notify_one();
     }

@@ -66,12 +66,11 @@ impl Site {
             || peer.config.forward.headers.keys().any(forwards);
         let authorizer = (!has_own).then(|| Authorizer::new(&peer, address));
         let pool = Arc::new(Pool::new(connector));
-        let (lacks_get, delays_get) = Default::default();
         Ok(Self {
             url,
             peer,
-            lacks_get,
-            delays_get,
+            lacks_get: Default::default(),
+            delays_get: Default::default(),
             pool,
             headers,
             authorizer,
@@ -108,7 +107,8 @@ impl Site {
         target: &RwLock<Uri>,
         build: impl Fn() -> (HeaderMap, Rope),
     ) -> Result<Reply, Fault> {
-        let (mut redirects, mut renewals) = (0, 0);
+        let mut redirects = 0;
+        let mut renewals = 0;
         loop {
             let bearer = match &self.authorizer {
                 Some(authorizer) => authorizer.bearer().await.map_err(unauthorized)?,
@@ -117,8 +117,8 @@ impl Site {
             let request = || {
                 let (headers, body) = build();
                 let mut request = Request::new(body);
-                (*request.method_mut(), *request.uri_mut()) =
-                    (method.clone(), target.read().clone());
+                *request.method_mut() = method.clone();
+                *request.uri_mut() = target.read().clone();
                 *request.headers_mut() = headers;
                 if let Some(bearer) = &bearer {
                     request

@@ -201,10 +201,9 @@ impl Link {
         let was_open = !self.closed.is_cancelled();
         state.retired = true;
         state.end.get_or_insert(cause);
-        state
-            .open_asks
-            .drain()
-            .for_each(|(_, withdrawn)| withdrawn.cancel());
+        for (_, withdrawn) in state.open_asks.drain() {
+            withdrawn.cancel();
+        }
         let abandoned = (
             std::mem::take(&mut state.pending),
             std::mem::take(&mut state.held_asks),
@@ -219,7 +218,9 @@ impl Link {
             let changed = ListKind::ANNOUNCED
                 .into_iter()
                 .filter(|kind| self.changes(*kind) > 0);
-            changed.for_each(|kind| feed.announce(&self.peer.name, kind));
+            for kind in changed {
+                feed.announce(&self.peer.name, kind);
+            }
         }
         was_open
     }
@@ -239,7 +240,8 @@ impl Link {
         if state.retired || !condition(&mut state) {
             return false;
         }
-        (state.retired, state.end) = (true, Some(Fault::Lost(cause.into())));
+        state.retired = true;
+        state.end = Some(Fault::Lost(cause.into()));
         let unpinned = state.pins == 0;
         drop(state);
         self.retired.cancel();

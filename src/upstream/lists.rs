@@ -47,8 +47,11 @@ impl List {
         known: &[Arc<Items>],
     ) -> Result<Self, Fault> {
         let changes = link.changes(kind);
-        let (mut text, mut is_private, mut lifetime) = (b"[".to_vec(), false, Duration::MAX);
-        let (mut keys, mut cursors) = (HashSet::default(), HashSet::default());
+        let mut text = b"[".to_vec();
+        let mut is_private = false;
+        let mut lifetime = Duration::MAX;
+        let mut keys = HashSet::default();
+        let mut cursors = HashSet::default();
         let mut params = link.description().offers(kind).then(|| "{}".to_owned());
         while let Some(page) = params.take() {
             let mut call = link.own_call(Method::List(kind), page);
@@ -112,7 +115,8 @@ impl List {
         } else {
             lifetime.min(Duration::from_secs(24 * 3600))
         };
-        let (era, expires) = (link.era, Instant::now() + lifetime);
+        let era = link.era;
+        let expires = Instant::now() + lifetime;
         Ok(Self {
             items,
             is_private,

@@ -57,16 +57,15 @@ pub(super) struct Holding {
 
 impl Owner {
     pub fn new(key: Arc<str>, is_ambiguous: bool) -> Self {
-        let (feed, calls, holdings, succession) = Default::default();
         Self {
             key,
             is_ambiguous,
-            feed,
-            calls,
+            feed: Default::default(),
+            calls: Default::default(),
             roots_changes: AtomicU64::new(0),
             last_active: Instant::now().into(),
-            holdings,
-            succession,
+            holdings: Default::default(),
+            succession: Default::default(),
         }
     }
 
@@ -120,13 +119,12 @@ impl Owner {
                 .position(|held| held.server == *server)
                 .map(|oldest| holdings.remove(oldest));
         }
-        let (slot, shelves, ran_on) = Default::default();
         let held = Arc::new(Holding {
             server: server.clone(),
             profile: profile.clone(),
-            slot,
-            shelves,
-            ran_on,
+            slot: Default::default(),
+            shelves: Default::default(),
+            ran_on: Default::default(),
             was_lost: self.take_loss(server, profile).into(),
         });
         holdings.push(held.clone());
@@ -149,7 +147,9 @@ impl Owner {
             .iter()
             .filter(wanted)
             .filter(|link| link.era == crate::wire::Era::Legacy);
-        legacy.for_each(|link| link.post_later(message.clone()));
+        for link in legacy {
+            link.post_later(message.clone());
+        }
     }
 
     /// Tells the owner's own links now, and a pooled one when the owner next leases it.

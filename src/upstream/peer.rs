@@ -67,7 +67,8 @@ impl Peer {
                 "it is at its limit of {setting}: {value}, and {how}"
             ))
         };
-        let (length, patience) = (self.config.max_queue, self.config.queue_timeout.0);
+        let length = self.config.max_queue;
+        let patience = self.config.queue_timeout.0;
         let full = |_| busy(format!("its queue is full (maxQueue: {length})"));
         let _place = self.queue.try_acquire().map_err(full)?;
         let patience = patience.min(self.config.request_timeout.0);

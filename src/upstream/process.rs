@@ -119,7 +119,8 @@ impl Process {
         let ((output, input), errors) = pipes.ok_or_else(|| cannot_start(&"it has no pipes"))?;
 
         let process = Self(Arc::default());
-        let (life, peer) = (process.0.clone(), peer.clone());
+        let life = process.0.clone();
+        let peer = peer.clone();
         peer.context.cleanup.clone().spawn(async move {
             let counted = (place, peer.metrics.process());
             let logging = async {

@@ -86,7 +86,8 @@ impl Api {
     ) -> Result<Vec<u8>, RestError> {
         let operation = self.catalog.operations.get(name);
         let operation = Arc::clone(operation.ok_or_else(|| RestError::UnknownTool(name.into()))?);
-        let (arguments, supplied) = (arguments.to_vec(), headers.clone());
+        let arguments = arguments.to_vec();
+        let supplied = headers.clone();
         // The description and the caller together decide how long validation takes.
         let built = spawn_blocking(move || request::build(&operation, &arguments, supplied));
         let request = match built.await? {

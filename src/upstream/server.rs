@@ -200,7 +200,8 @@ impl Server {
     /// Headers are made from a tool's schema, so a refusal of them means that it has changed.
     fn relist_tools(self: &Arc<Self>, link: &Link, placement: &Placement) {
         link.list_changed(ListKind::Tools);
-        let (server, placement) = (self.clone(), placement.clone());
+        let server = self.clone();
+        let placement = placement.clone();
         tokio::spawn(async move {
             server
                 .list(&placement, ListKind::Tools, true)

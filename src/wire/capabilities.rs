@@ -108,7 +108,9 @@ impl Capabilities {
     /// out; the flag that is returned says whether any was.
     pub fn read(declared: Json, any_extension: bool) -> (Self, bool) {
         let mut abilities = Abilities::empty();
-        let (mut extensions, mut others, mut narrowed) = (Vec::new(), Vec::new(), false);
+        let mut extensions = Vec::new();
+        let mut others = Vec::new();
+        let mut narrowed = false;
         let text = |key: Json, value: Json| format!("{}:{}", key.text(), value.text());
         for member in declared.members().filter(|member| !member.value.is_null()) {
             if let Some((_, _, flag, features)) = ASKS.iter().find(|ask| member.key.is(ask.0)) {

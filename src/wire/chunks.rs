@@ -69,10 +69,9 @@ pub(super) struct Lines {
 
 impl Lines {
     pub fn new(limit: usize, ends_at_cr: bool) -> Self {
-        let (chunk, partial) = Default::default();
         Self {
-            chunk,
-            partial,
+            chunk: Default::default(),
+            partial: Default::default(),
             limit,
             ends_at_cr,
             after_cr: false,
@@ -101,7 +100,8 @@ impl Lines {
             if self.skipping {
                 self.skipping = end.is_none();
             } else if self.partial.len() + piece.len() > self.limit {
-                (self.partial, self.skipping) = (Rope::default(), end.is_none());
+                self.partial = Rope::default();
+                self.skipping = end.is_none();
                 return Some(Err(TooLong(self.limit)));
             } else if end.is_some() && self.partial.is_empty() {
                 return Some(Ok(piece));

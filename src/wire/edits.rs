@@ -29,10 +29,9 @@ impl Edits {
 
     pub fn remove(&mut self, object: Json, keys: &[&str]) {
         let unwanted = |member: &Member| keys.iter().any(|key| member.key.is(key));
-        object
-            .members()
-            .filter(unwanted)
-            .for_each(|member| self.remove_member(member));
+        for member in object.members().filter(unwanted) {
+            self.remove_member(member);
+        }
     }
 
     pub fn remove_member(&mut self, member: Member) {
@@ -68,7 +67,9 @@ impl Edits {
             Some(earlier) => [earlier.strip_suffix(b"}").unwrap_or(&earlier), b","].concat(),
             None => [b"\"", parent.as_bytes(), b"\":{"].concat(),
         };
-        members.iter().for_each(|part| text.extend_from_slice(part));
+        for part in &members {
+            text.extend_from_slice(part);
+        }
         self.add(object, &[&text, b"}"]);
     }
 
@@ -98,9 +99,9 @@ impl Edits {
         let start = self.text.len();
         self.text
             .reserve(parts.iter().map(|part| part.len()).sum::<usize>().max(64));
-        parts
-            .iter()
-            .for_each(|part| self.text.extend_from_slice(part));
+        for part in &parts {
+            self.text.extend_from_slice(part);
+        }
         self.list.push(Edit {
             target,
             text: Span::new(start, self.text.len()),

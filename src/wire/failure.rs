@@ -54,7 +54,8 @@ struct Details {
 
 impl Failure {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        let (message, label) = (message.into(), code::label(code));
+        let message = message.into();
+        let label = code::label(code);
         Self(Box::new(Details {
             code,
             message,
@@ -87,7 +88,8 @@ impl Failure {
     }
 
     pub fn with_code(mut self, code: i64) -> Self {
-        (self.0.code, self.0.label) = (code, code::label(code));
+        self.0.code = code;
+        self.0.label = code::label(code);
         self
     }
 

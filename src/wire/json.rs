@@ -238,10 +238,12 @@ impl<'a> Json<'a> {
         if self.is_string() {
             visit(self);
         }
-        self.members()
-            .for_each(|member| member.value.each_string(visit));
-        self.elements()
-            .for_each(|element| element.each_string(visit));
+        for member in self.members() {
+            member.value.each_string(visit);
+        }
+        for element in self.elements() {
+            element.each_string(visit);
+        }
     }
 
     /// Reads routing keys in one pass. Parsers differ on repeated keys and some ignore case, so a
@@ -288,8 +290,9 @@ impl<'a> Json<'a> {
             write(b"}");
         } else if self.is_array() {
             write(b"[");
-            self.elements()
-                .for_each(|element| element.write_canonical(write));
+            for element in self.elements() {
+                element.write_canonical(write);
+            }
             write(b"]");
         } else if let Some(text) = self.as_str() {
             write(format!("\"{}:", text.len()).as_bytes());

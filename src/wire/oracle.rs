@@ -111,7 +111,8 @@ fn check_readers(bytes: &[u8], root: Json) {
 pub(crate) fn check_framing(bytes: &[u8], chunk_size: usize) {
     let chunks = |size: usize| bytes.chunks(size.max(1)).map(Bytes::copy_from_slice);
     let limit = 40;
-    let (mut lines, mut found) = (Lines::new(limit, false), Vec::new());
+    let mut lines = Lines::new(limit, false);
+    let mut found = Vec::new();
     for chunk in chunks(chunk_size).chain(["\n".into()]) {
         lines.push(chunk);
         found.extend(std::iter::from_fn(|| lines.next()).map(Result::ok));
@@ -122,7 +123,8 @@ pub(crate) fn check_framing(bytes: &[u8], chunk_size: usize) {
     assert_eq!(found, expected.collect::<Vec<_>>());
 
     let decode = |size| {
-        let (mut decoder, mut events) = (sse::Decoder::new(bytes.len()), Vec::new());
+        let mut decoder = sse::Decoder::new(bytes.len());
+        let mut events = Vec::new();
         for chunk in chunks(size) {
             decoder.push(chunk);
             events.extend(std::iter::from_fn(|| decoder.next().ok().flatten()));

@@ -124,13 +124,15 @@ impl Request {
     pub fn target_name(&self) -> Result<Cow<'_, str>, Failure> {
         let field = self.method.naming_field().unwrap_or(Field::Name);
         self.get_str(field).ok_or_else(|| {
-            let (method, key) = (self.method.name(), key_of(field));
+            let method = self.method.name();
+            let key = key_of(field);
             Failure::invalid_params(format!("{method} needs a string \"{key}\" in its params"))
         })
     }
 
     pub fn set(&mut self, field: Field, text: impl AsRef<[u8]>) {
-        let (key, text) = (key_of(field), text.as_ref());
+        let key = key_of(field);
+        let text = text.as_ref();
         let span = self.fields[field as usize];
         if !span.range().is_empty() {
             self.message

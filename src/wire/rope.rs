@@ -55,10 +55,9 @@ impl Rope {
     }
 
     pub fn append(&mut self, other: &Self) {
-        other
-            .chunks
-            .iter()
-            .for_each(|chunk| self.share(chunk, chunk));
+        for chunk in &other.chunks {
+            self.share(chunk, chunk);
+        }
         self.push(&other.tail);
     }
 
@@ -83,9 +82,9 @@ impl Rope {
             return self.pop_front().unwrap_or_default();
         }
         let mut joined = Vec::with_capacity(self.len);
-        self.chunks
-            .iter()
-            .for_each(|chunk| joined.extend_from_slice(chunk));
+        for chunk in &self.chunks {
+            joined.extend_from_slice(chunk);
+        }
         joined.extend_from_slice(&self.tail);
         joined.into()
     }

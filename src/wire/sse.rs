@@ -15,9 +15,9 @@ pub(crate) const KEEP_ALIVE: &[u8] = b": keep-alive\n\n";
 pub(crate) fn write(id: Option<&str>, message: &Message, out: &mut Rope) {
     out.expect(message.size() + 96);
     if let Some(id) = id {
-        [b"id: ", id.as_bytes(), b"\n"]
-            .into_iter()
-            .for_each(|part| out.push(part));
+        for part in [b"id: ", id.as_bytes(), b"\n"] {
+            out.push(part);
+        }
     }
     out.push(b"event: message\ndata: ");
     message.write_line(out);

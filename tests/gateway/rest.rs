@@ -162,7 +162,8 @@ async fn a_fetched_description_cannot_send_credentials_elsewhere() {
 
 #[tokio::test]
 async fn a_description_is_fetched_with_credentials_only_from_the_api() {
-    let (api, publisher) = (Api::start().await, Api::start().await);
+    let api = Api::start().await;
+    let publisher = Api::start().await;
     for (host, is_trusted) in [(&api, true), (&publisher, false)] {
         let openapi = format!("{}/openapi.yaml", host.url);
         pets(&api, json!({"openapi": openapi, "headers": {"X-Key": KEY}})).await;
@@ -174,7 +175,8 @@ async fn a_description_is_fetched_with_credentials_only_from_the_api() {
 
 #[tokio::test]
 async fn a_broken_description_fails_only_its_own_server() {
-    let (api, mock) = (Api::start().await, Mock::start(Kind::Http).await);
+    let api = Api::start().await;
+    let mock = Mock::start(Kind::Http).await;
     let servers = json!({"old": {"openapi": "old.json", "url": api.url}, "good": mock.entry()});
     let launch = Launch::json(json!({"mcpServers": servers}));
     let gateway = launch

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub fn configure(command: &mut Command, stage: &Stage, setup: &Setup, port: u16) -> Result<Launch> {
-    let (upstream, certificate) = (stage.port(setup), stage.certificate.display());
+    let upstream = stage.port(setup);
+    let certificate = stage.certificate.display();
     let scheme = if setup.tls { "https" } else { "http" };
     // Buffering saves a write on a short chunked reply, and costs about 40% more on a large one.
     let buffering = if setup.back == Back::SseReplies {

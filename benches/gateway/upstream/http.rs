@@ -67,10 +67,8 @@ pub async fn serve() -> Result<()> {
     };
     println!("{}", serde_json::to_string(&listening)?);
 
-    let (upstream, acceptor) = (
-        Arc::new(Upstream::default()),
-        TlsAcceptor::from(Arc::new(tls)),
-    );
+    let upstream = Arc::new(Upstream::default());
+    let acceptor = TlsAcceptor::from(Arc::new(tls));
     loop {
         let ((socket, _), acceptor) = tokio::select! {
             accepted = plain.accept() => (accepted?, None),
@@ -196,7 +194,8 @@ impl Upstream {
 
     fn open_stream(&self, head: &Parts) -> Result<Response<Body>> {
         let (sender, mut receiver) = mpsc::unbounded_channel();
-        let (path, session) = (head.uri.path(), self.open_session(Some(sender)));
+        let path = head.uri.path();
+        let session = self.open_session(Some(sender));
         let endpoint = format!("event: endpoint\ndata: {path}?session={session}\n\n");
         let answers = stream::poll_fn(move |context| receiver.poll_recv(context));
         let messages = stream::select(answers, self.changes(Some(LIST_CHANGED.into())));

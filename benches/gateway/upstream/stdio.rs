@@ -7,14 +7,12 @@ use crate::{Result, setup::Back};
 
 /// Serves until its input ends. It blocks, since nothing else runs in this process.
 pub fn serve(back: Back, tools: usize) -> Result<()> {
-    let (server, persona) = (
-        Server::default(),
-        Persona {
-            back,
-            tools,
-            seed: 0,
-        },
-    );
+    let server = Server::default();
+    let persona = Persona {
+        back,
+        tools,
+        seed: 0,
+    };
     let mut input = BufReader::with_capacity(1 << 16, io::stdin());
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout());
     let mut line = String::new();

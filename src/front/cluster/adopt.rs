@@ -44,7 +44,8 @@ impl Replica {
                 Err(full) => return Ok(Place::Full(full)),
             },
         };
-        let (name, life) = (&claim.name, record_life(front, claim.subject.is_session()));
+        let name = &claim.name;
+        let life = record_life(front, claim.subject.is_session());
         let _turn = self.turn(name).await;
         if self.tenant(name).is_some() {
             return Ok(Place::Unsettled);
@@ -66,7 +67,8 @@ impl Replica {
         };
         let tenant = self.house(front, name.clone(), epoch, occupant);
         tenant.is_unwanted.store(is_unwanted, Relaxed);
-        let (replica, front) = (self.clone(), front.clone());
+        let replica = self.clone();
+        let front = front.clone();
         // In a task, since the request that began it may be dropped.
         tokio::spawn(async move {
             let mut resuming = tokio::spawn(heir.resume(front.clone()));
@@ -101,7 +103,8 @@ impl Heir {
         let (session, caller, client) = match subject {
             Subject::Sessionless(caller, client) => {
                 // The request's own may have been handed over while it waited.
-                let (key, is_ambiguous) = (&caller.owner.key, caller.owner.is_ambiguous);
+                let key = &caller.owner.key;
+                let is_ambiguous = caller.owner.is_ambiguous;
                 let owner = front.registry.owner(key, is_ambiguous).ok()?;
                 (
                     None,
@@ -114,7 +117,8 @@ impl Heir {
             }
             Subject::Session(id) => {
                 let client = record.session.as_ref()?.client()?;
-                let (endpoint, principal) = (visit.endpoint.clone(), visit.principal.clone());
+                let endpoint = visit.endpoint.clone();
+                let principal = visit.principal.clone();
                 let kind = SessionKind::Streamable;
                 let session = Session::new(front, (id, epoch), kind, endpoint, principal, room);
                 session.restore(client.clone());
@@ -135,7 +139,8 @@ impl Heir {
     }
 
     async fn resume(self, front: Arc<Front>) {
-        let (caller, client) = (&self.caller, &self.client);
+        let caller = &self.caller;
+        let client = &self.client;
         front.router().reach(caller).resume_links(client).await;
         if let Some((session, snapshot)) = self.session.zip(self.record.session) {
             session.subscribe_again(&snapshot, caller, client).await;

@@ -75,7 +75,8 @@ pub(super) fn session_name(id: &str, kind: SessionKind, visit: &Visit) -> Arc<st
         Endpoint::Server(name) => ("server", &**name),
         Endpoint::Profile(name) => ("profile", &**name),
     };
-    let (principal, length) = (&visit.principal.id, id.len());
+    let principal = &visit.principal.id;
+    let length = id.len();
     format!("{door}:{length}:{id}:{sort}:{endpoint}\0{principal}").into()
 }
 

@@ -73,7 +73,8 @@ impl Replica {
         if !tenant.is_confirmed_in(term) || tenant.has_ended() {
             Box::pin(self.save(front, tenant)).await;
         }
-        let (flights, mut since) = (&front.bridge.flights, None);
+        let flights = &front.bridge.flights;
+        let mut since = None;
         loop {
             let holds_back = matches!(claim.conduct, Conduct::Call | Conduct::Query)
                 && flights.is_draining()
@@ -102,7 +103,8 @@ impl Replica {
         claim: &Claim,
         offers: &mut usize,
     ) -> Result<Place, Unavailable> {
-        let (cluster, is_session) = (&self.cluster, claim.subject.is_session());
+        let cluster = &self.cluster;
+        let is_session = claim.subject.is_session();
         let entry = cluster.find(&claim.name).await?;
         if let Some(holder) = entry.holder.as_ref().filter(|id| *id != cluster.id()) {
             match cluster.peer(holder).await? {

@@ -190,7 +190,9 @@ impl Tenant {
 
     /// Stops serving it, and leaves its upstream sessions for the next holder.
     pub fn evict(&self, registry: &Registry) {
-        self.owner().inspect(|owner| owner.hand_over());
+        if let Some(owner) = self.owner() {
+            owner.hand_over();
+        }
         match (&self.occupant, self.owner()) {
             (Occupant::Session(session), _) => registry.end(session),
             (_, Some(owner)) => registry.end_owner(&owner),
@@ -216,6 +218,7 @@ impl Tenant {
 
     pub fn note_written(&self, term: u64, hash: u64) {
         let mut state = self.state.lock();
-        (state.confirmed_in, state.written) = (Some(term), Some((Instant::now(), hash)));
+        state.confirmed_in = Some(term);
+        state.written = Some((Instant::now(), hash));
     }
 }

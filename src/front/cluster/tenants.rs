@@ -105,10 +105,8 @@ impl Replica {
         }
         tenant.owe_write();
         let tenure = record.as_deref().map_or(Tenure::Ended, Tenure::Held);
-        let (entry, life) = (
-            (&*tenant.name, tenant.epoch),
-            record_life(front, tenant.is_session()),
-        );
+        let entry = (&*tenant.name, tenant.epoch);
+        let life = record_life(front, tenant.is_session());
         match self.cluster.write(entry, tenure, life).await {
             Ok(true) if record.is_some() => tenant.note_written(term, hash),
             Ok(_) => {
@@ -140,10 +138,12 @@ impl Replica {
             return true;
         }
         if !due.is_empty() && !self.is_syncing.swap(true, Relaxed) {
-            let (replica, front) = (self.clone(), front.clone());
+            let replica = self.clone();
+            let front = front.clone();
             tokio::spawn(async move {
                 let save = |tenant: Arc<Tenant>| {
-                    let (replica, front) = (&replica, &front);
+                    let replica = &replica;
+                    let front = &front;
                     async move { replica.save(front, &tenant).await }
                 };
                 stream::iter(due)

@@ -62,7 +62,9 @@ impl Session {
             request.remove(&Field::ABOUT_CLIENT);
             request.commit();
         }
-        let (id, caller, method) = (request.id(), self.caller(sender), request.method);
+        let id = request.id();
+        let caller = self.caller(sender);
+        let method = request.method;
         let call = Call::new(request, client, self.front.new_sink());
         let events = if method.is_about_session() || !method.exists_in(Era::Legacy) {
             let session = self.clone();
@@ -108,7 +110,8 @@ impl Session {
     }
 
     async fn answer(self: &Arc<Self>, caller: &Caller, call: &Call) -> Outcome {
-        let (request, reach) = (&call.request, self.front.router().reach(caller));
+        let request = &call.request;
+        let reach = self.front.router().reach(caller);
         match request.method {
             Method::Initialize => {
                 let described = reach.describe(&call.client, true).await;
@@ -121,11 +124,9 @@ impl Session {
             Method::Ping => return Ok(Message::result("{}")),
             Method::SetLevel => {
                 let level = Level::read(request.message.body().get("level"))?;
-                self.state
-                    .lock()
-                    .client
-                    .iter_mut()
-                    .for_each(|client| client.level = Some(level));
+                for client in &mut self.state.lock().client {
+                    client.level = Some(level);
+                }
                 self.owner.set_level(level).await;
             }
             Method::Subscribe => {
@@ -175,9 +176,9 @@ impl Session {
         let main = self.main.clone();
         let deliver = move |mut update: Message| {
             let (params, edits) = update.edit();
-            params
-                .get("_meta")
-                .inspect(|meta| edits.remove(*meta, &[crate::wire::meta::SUBSCRIPTION]));
+            if let Some(meta) = params.get("_meta") {
+                edits.remove(meta, &[crate::wire::meta::SUBSCRIPTION]);
+            }
             main.send(&update);
         };
         let subscription = self

@@ -15,13 +15,15 @@ impl Session {
     pub fn open_stream(&self) -> Arc<Stream> {
         let limit = self.front.context().limits.buffered_bytes.0;
         let mut state = self.state.lock();
-        let (mut count, mut bytes) = (0, 0);
+        let mut count = 0;
+        let mut bytes = 0;
         state.streams.reverse();
         state.streams.retain(|(_, stream)| {
             let Some(retained) = stream.retained() else {
                 return true;
             };
-            (count, bytes) = (count + 1, bytes + retained);
+            count = count + 1;
+            bytes = bytes + retained;
             count == 1
                 || count <= MAX_FINISHED_STREAMS && bytes <= limit
                 || stream.has_unsent() && count <= 16 * MAX_FINISHED_STREAMS && bytes <= limit
@@ -83,9 +85,9 @@ impl Session {
             }
         };
         let waiting = self.state.lock().questions.take_waiting();
-        waiting
-            .into_iter()
-            .for_each(|ask| self.main.send(&self.put(ask, None)));
+        for ask in waiting {
+            self.main.send(&self.put(ask, None));
+        }
         Some((attachment, first))
     }
 }

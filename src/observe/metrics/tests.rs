@@ -55,7 +55,8 @@ fn a_guard_counts_while_held_and_then_records_its_lifetime() {
 #[test]
 fn retiring_a_server_spares_its_successor() {
     let metrics = Metrics::new(Arc::default());
-    let (old, new) = (metrics.server("files"), metrics.server("files"));
+    let old = metrics.server("files");
+    let new = metrics.server("files");
     new.set_up(true);
     old.retire();
     assert!(has(&metrics, r#"trunkline_server_up{server="files"} 1"#));

@@ -28,13 +28,15 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, found: &mu
         }
     } else if before != after {
         let text = |value: Option<&Value>| value.map_or("absent".into(), Value::to_string);
-        let (before, after) = (text(before), text(after));
+        let before = text(before);
+        let after = text(after);
         let shared = before
             .chars()
             .zip(after.chars())
             .take_while(|(old, new)| old == new);
         let start = shared.count().saturating_sub(LEAD_IN);
-        let (before, after) = (excerpt(&before, start), excerpt(&after, start));
+        let before = excerpt(&before, start);
+        let after = excerpt(&after, start);
         found.push(format!("{path} was {before} and is {after}"));
     }
 }

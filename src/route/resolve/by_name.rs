@@ -55,7 +55,8 @@ impl Reach<'_> {
                 .await
                 .map_err(|fault| backend.failure(&fault.before_the_call()))
         };
-        let (mut refreshes, mut failure) = (FuturesUnordered::new(), None);
+        let mut refreshes = FuturesUnordered::new();
+        let mut failure = None;
         for backend in self.candidates(name) {
             refreshes.push(refresh(backend));
         }

@@ -63,10 +63,8 @@ fn unwrap_call(call: &mut Call) -> Result<(), Failure> {
         )));
     };
     let arguments = arguments.filter(|arguments| !arguments.is_null());
-    let (name, arguments) = (
-        name.share(),
-        arguments.map_or("{}".into(), |arguments| arguments.share()),
-    );
+    let name = name.share();
+    let arguments = arguments.map_or("{}".into(), |arguments| arguments.share());
     call.request.set(Field::Name, name);
     call.request.set(Field::Arguments, arguments);
     call.request.commit();

@@ -115,7 +115,9 @@ impl Pool {
             match connection.drive(response).await {
                 Ok(response) => {
                     let (head, body) = response.into_parts();
-                    let (status, headers, pool) = (head.status, head.headers, self.clone());
+                    let status = head.status;
+                    let headers = head.headers;
+                    let pool = self.clone();
                     return Ok(Reply {
                         status,
                         headers,

@@ -21,10 +21,8 @@ impl Description {
         let capability = |path: &[&str]| result.root().get("capabilities")?.path(path);
         let announces =
             |kind: ListKind| capability(&[kind.member(), "listChanged"]).is_some_and(Json::is_true);
-        let (announces, logs) = (
-            ListKind::ANNOUNCED.map(announces),
-            capability(&["logging"]).is_some(),
-        );
+        let announces = ListKind::ANNOUNCED.map(announces);
+        let logs = capability(&["logging"]).is_some();
         Self {
             revision,
             result,

@@ -65,7 +65,8 @@ impl Link {
         let offer = |revision: Revision, capabilities: &Capabilities| {
             let info =
                 String::from_utf8_lossy(self.client.info.as_deref().unwrap_or(IDENTITY.as_bytes()));
-            let (revision, capabilities) = (revision.as_str(), capabilities.to_json(Era::Legacy));
+            let revision = revision.as_str();
+            let capabilities = capabilities.to_json(Era::Legacy);
             let params = format!(
                 r#"{{"protocolVersion":"{revision}","capabilities":{capabilities},"clientInfo":{info}}}"#
             );

@@ -79,13 +79,17 @@ impl Link {
                 let open = params
                     .get("requestId")
                     .and_then(|id| self.state.lock().open_asks.remove(id.raw()));
-                open.inspect(|withdrawn| withdrawn.cancel());
+                if let Some(withdrawn) = open {
+                    withdrawn.cancel();
+                }
             }
             notice::ACKNOWLEDGED => {
                 let id =
                     via.or_else(|| UpstreamId::read(params.path(&["_meta", meta::SUBSCRIPTION])?));
                 let sink = id.and_then(|id| Some(self.state.lock().pending.get(&id)?.sink.clone()));
-                sink.inspect(|sink| sink.notice(message));
+                if let Some(sink) = sink {
+                    sink.notice(message);
+                }
             }
             notice::RESOURCE_UPDATED => {
                 let uri = params.get_str("uri").unwrap_or_default();
@@ -97,7 +101,9 @@ impl Link {
             }
             notice::LEGACY_TASK_STATUS => {
                 let feed = self.feed_for(&self.state.lock(), params.get_str("taskId").as_deref());
-                feed.inspect(|feed| feed.notice(&self.origin(), &message));
+                if let Some(feed) = feed {
+                    feed.notice(&self.origin(), &message);
+                }
             }
             method => match ListKind::ANNOUNCED
                 .into_iter()
@@ -215,11 +221,9 @@ impl Link {
                 "a request was dropped: too many are open, or its id is"
             ));
         }
-        let (needs, task, is_ping) = (
-            Abilities::needed_for(&question),
-            related_task(&question),
-            question.method() == "ping",
-        );
+        let needs = Abilities::needed_for(&question);
+        let task = related_task(&question);
+        let is_ping = question.method() == "ping";
         let for_roots = needs == Some(Abilities::ROOTS);
         if for_roots {
             self.roots_answered.notified().now_or_never();
@@ -232,10 +236,8 @@ impl Link {
         let call = self.call_for(&state, via, task.as_deref(), |call| {
             !is_ping && call.asks.carry(needs)
         });
-        let (sink, feed) = (
-            call.map(|call| call.sink.clone()),
-            self.feed_for(&state, task.as_deref()),
-        );
+        let sink = call.map(|call| call.sink.clone());
+        let feed = self.feed_for(&state, task.as_deref());
         state.open_asks.insert(id.clone(), ask.withdrawn.clone());
         if let Some(call) = via.and_then(|id| state.pending.get_mut(&id)) {
             call.tied_asks.retain(|withdrawn| !withdrawn.is_cancelled());

@@ -30,10 +30,8 @@ pub(super) fn stamp(call: &Call, id: UpstreamId, era: Era) -> Message {
 
 /// Says on the request what a legacy client said in its handshake.
 fn describe_client(request: &mut Request, client: &Client) {
-    let (version, capabilities) = (
-        Era::Modern.latest().as_str(),
-        client.capabilities.to_json(Era::Modern),
-    );
+    let version = Era::Modern.latest().as_str();
+    let capabilities = client.capabilities.to_json(Era::Modern);
     let info = String::from_utf8_lossy(client.info.as_deref().unwrap_or(IDENTITY.as_bytes()));
     let members = format!(
         r#""{}":"{version}","{}":{capabilities},"{}":{info}"#,

@@ -184,9 +184,9 @@ impl Link {
             .collect();
         drop(state);
         let origin = self.origin();
-        once_each
-            .values()
-            .for_each(|watcher| watcher.updated(&origin, message));
+        for watcher in once_each.values() {
+            watcher.updated(&origin, message);
+        }
     }
 
     pub(super) async fn listen_for_list_changes(&self) {
@@ -211,7 +211,8 @@ impl Link {
         first: oneshot::Sender<Message>,
         for_lists: bool,
     ) {
-        let (mut first, mut backoff) = (Some(first), Backoff::default());
+        let mut first = Some(first);
+        let mut backoff = Backoff::default();
         while !self.closed.is_cancelled() {
             let mut call =
                 self.own_call(Method::Listen, format!(r#"{{"notifications":{filter}}}"#));
@@ -219,7 +220,8 @@ impl Link {
                 .capabilities
                 .abilities
                 .set(crate::wire::Abilities::TASKS, filter.contains("taskIds"));
-            let (link, opened) = (self.clone(), Instant::now());
+            let link = self.clone();
+            let opened = Instant::now();
             let mut events = Events::new(call.sink.clone(), async move {
                 link.exchange(&call)
                     .await

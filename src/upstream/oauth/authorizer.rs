@@ -235,7 +235,8 @@ impl Renewer {
         if self.challenge.is_none() {
             self.challenge = self.client.challenge().await?;
         }
-        let (challenge, earlier) = (self.challenge.as_deref(), self.own_tokens.as_ref());
+        let challenge = self.challenge.as_deref();
+        let earlier = self.own_tokens.as_ref();
         if let Some(saved) = saved {
             return self
                 .client

@@ -110,7 +110,8 @@ impl TokenFile {
     ) -> Result<T, OAuthError> {
         let no_home = OAuthError::Unusable("there is no home directory; set `gateway.tokenFile`");
         let path = self.path.clone().ok_or(no_home)?;
-        let (file, target) = (self.clone(), path.clone());
+        let file = self.clone();
+        let target = path.clone();
         let done = tokio::task::spawn_blocking(move || work(&file, &target)).await;
         done.map_err(io::Error::other)
             .flatten()

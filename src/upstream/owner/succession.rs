@@ -162,7 +162,9 @@ impl Owner {
 
     /// Closes the owner's links, but leaves its upstream sessions for another replica.
     pub fn hand_over(&self) {
-        self.links().iter().for_each(|link| link.hand_over());
+        for link in self.links() {
+            link.hand_over();
+        }
         let _ = self.succession.moved.set(());
     }
 

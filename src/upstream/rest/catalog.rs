@@ -52,7 +52,9 @@ impl Catalog {
         let mut entries = described(&document);
         let declared: Vec<_> = config.operations.values().map(inline::operation).collect();
         for ((name, endpoint), object) in config.operations.iter().zip(&declared) {
-            let (method, path, path_item) = (endpoint.method, &endpoint.path.0, &Value::Null);
+            let method = endpoint.method;
+            let path = &endpoint.path.0;
+            let path_item = &Value::Null;
             credentials.add_query(query_of(path));
             entries.insert(
                 name.clone(),
@@ -70,7 +72,9 @@ impl Catalog {
         let origin = source.and_then(|source| source.url);
         let configured = base_address(config)?;
         let mut bases = HashMap::default();
-        let (mut operations, mut tools, mut size) = (HashMap::default(), Vec::new(), 0);
+        let mut operations = HashMap::default();
+        let mut tools = Vec::new();
+        let mut size = 0;
         for (name, entry) in entries {
             let base = match &configured {
                 Some(base) => base.clone(),

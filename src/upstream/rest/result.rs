@@ -30,7 +30,8 @@ pub(super) fn of_reply(reply: &Reply, hide: impl Fn(&str) -> String) -> Vec<u8> 
         return failure(hide(&format!("{status}\n{notes}{text}")).trim_end());
     }
 
-    let (kind, media_type) = (media.type_(), media.essence_str());
+    let kind = media.type_();
+    let media_type = media.essence_str();
     let data = || BASE64_STANDARD.encode(&reply.body);
     let block = if reply.body.is_empty() {
         text_block(&status)

@@ -102,7 +102,8 @@ impl<'a> Schemas<'a> {
         writer.expand(&mut schema, 0);
         let mut written = 0;
         while let Some((&number, name)) = writer.named.get_index(written) {
-            let (name, mut definition) = (name.clone(), self.definitions[&number].schema.clone());
+            let name = name.clone();
+            let mut definition = self.definitions[&number].schema.clone();
             writer.expand(&mut definition, 0);
             schema["$defs"][name] = definition;
             written += 1;
@@ -113,8 +114,11 @@ impl<'a> Schemas<'a> {
     /// How often the tool uses each definition that fits, and whether all did.
     fn take(&mut self, roots: Vec<usize>) -> (HashMap<usize, usize>, bool) {
         let mut queue: VecDeque<_> = roots.into_iter().map(|root| (root, false)).collect();
-        let (mut uses, mut complete) = (HashMap::default(), true);
-        let (mut shared_bytes, mut nested_bytes, mut nested_count) = (0, 0, 0);
+        let mut uses = HashMap::default();
+        let mut complete = true;
+        let mut shared_bytes = 0;
+        let mut nested_bytes = 0;
+        let mut nested_count = 0;
         while let Some((number, nested)) = queue.pop_front() {
             if let Some(count) = uses.get_mut(&number) {
                 *count += 1;
@@ -172,7 +176,9 @@ impl Writer<'_, '_> {
         if is_strict && !self.complete {
             keywords.retain(|keyword, _| !NEED_EXACT.contains(&keyword.as_str()));
         }
-        subschemas(keywords).for_each(|subschema| self.expand(subschema, depth + 1));
+        for subschema in subschemas(keywords) {
+            self.expand(subschema, depth + 1);
+        }
         let Some(number) = reference else {
             return;
         };

@@ -42,7 +42,8 @@ impl Template {
         &self,
         value: impl Fn(&str) -> String,
     ) -> Result<(String, String), String> {
-        let (filled, shape) = (self.fill(value), self.fill(|name| format!("{{{name}}}")));
+        let filled = self.fill(value);
+        let shape = self.fill(|name| format!("{{{name}}}"));
         let (path, query) = filled.split_once('?').unwrap_or((&filled, ""));
         for (segment, shape) in path.split('/').zip(shape.split(['/', '?'])) {
             if segment != shape && escapes(segment) {

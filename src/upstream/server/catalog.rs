@@ -56,7 +56,9 @@ impl Server {
         }
         let (refresh, is_new) = shelves.description.join();
         if is_new {
-            let (server, shelves, profile) = (self.clone(), shelves.clone(), profile.clone());
+            let server = self.clone();
+            let shelves = shelves.clone();
+            let profile = profile.clone();
             tokio::spawn(async move {
                 let link = server.catalog_link(&profile, true).await;
                 if shelves

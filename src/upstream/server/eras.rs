@@ -32,7 +32,8 @@ impl Server {
             Protocol::Legacy => Some(self.address.only_era().unwrap_or(Era::Legacy)),
             Protocol::Modern => Some(Era::Modern),
         };
-        let (wanted, speaks) = (self.preferred_era(profile.era), *self.eras.speaks.read());
+        let wanted = self.preferred_era(profile.era);
+        let speaks = *self.eras.speaks.read();
         pinned.or(
             match (speaks[wanted as usize], speaks[wanted.other() as usize]) {
                 (Some(true), Some(true)) if self.can_ask_only_if_modern(profile) => {
@@ -79,10 +80,8 @@ impl Server {
     }
 
     async fn detect(self: &Arc<Self>, profile: &Profile) -> Result<Era, Fault> {
-        let (wanted, patience) = (
-            self.preferred_era(profile.era),
-            self.peer.config.startup_timeout.0,
-        );
+        let wanted = self.preferred_era(profile.era);
+        let patience = self.peer.config.startup_timeout.0;
         let try_era = async |era: Era, patience| {
             let known = self.eras.speaks.read()[era as usize] == Some(true);
             if known {

@@ -65,7 +65,8 @@ impl Server {
     }
 
     pub(super) fn plan(&self, profile: &Profile, audience: Audience) -> Plan {
-        let (client, credentials) = (profile.client(), profile.credentials.clone());
+        let client = profile.client();
+        let credentials = profile.credentials.clone();
         Plan {
             client,
             credentials,

@@ -143,7 +143,8 @@ impl Server {
         if self.isolation(era) != Isolation::Session {
             return self.common_link(era, &placement.profile, true).await;
         }
-        let (owner, profile) = (&placement.owner, self.link_profile(era, &placement.profile));
+        let owner = &placement.owner;
+        let profile = self.link_profile(era, &placement.profile);
         let inherited = owner.inherited(self.name(), &profile);
         if owner.is_ambiguous || inherited.is_some() {
             // The catalog link's handshake shows what kind of server this is.
@@ -163,7 +164,8 @@ impl Server {
             };
             plan.resumes = inherited.zip(description);
         }
-        let (holding, resumes) = (owner.holding(self.name(), &profile), plan.resumes.is_some());
+        let holding = owner.holding(self.name(), &profile);
+        let resumes = plan.resumes.is_some();
         let open = async {
             let link = self.open(&profile, plan).await?;
             // Until its slot holds the link, nothing else would close it.

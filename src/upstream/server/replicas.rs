@@ -23,7 +23,8 @@ pub(crate) enum Keeps {
 impl Server {
     /// For such a caller. What is not known yet is taken to be kept.
     pub fn keeps(&self, profile: &Profile) -> Keeps {
-        let (era, is_http) = (self.known_era(profile), self.address.has_reply_streams());
+        let era = self.known_era(profile);
+        let is_http = self.address.has_reply_streams();
         let has_no_sessions = || {
             !self.keeps_sessions.load(Relaxed)
                 && self.peer.health.condition().state == ServerState::Up

@@ -43,7 +43,8 @@ impl Server {
         let can_recheck = self.peer.config.forward == Forward::default()
             && !matches!(self.address, Address::Unusable(_));
         let watch = async {
-            let (mut announced, mut pace) = (0, Backoff::default());
+            let mut announced = 0;
+            let mut pace = Backoff::default();
             loop {
                 let since = Instant::now();
                 let outages = self.check().await.ok().map(|()| health.condition().outages);
@@ -66,7 +67,8 @@ impl Server {
     }
 
     async fn check(self: &Arc<Self>) -> Result<(), Fault> {
-        let (profile, since) = (Profile::plain(), Instant::now());
+        let profile = Profile::plain();
+        let since = Instant::now();
         let link = match self.catalog_link(&profile, false).await {
             // Every process is working for somebody.
             Err(Fault::Busy(_)) => return Ok(()),
@@ -178,7 +180,9 @@ impl Server {
                 link.idle_for()
                     .is_some_and(|idle| idle > sessions.idle_timeout.0)
             });
-            idle.for_each(|link| _ = link.close_if_idle("it was idle"));
+            for link in idle {
+                _ = link.close_if_idle("it was idle");
+            }
             Arc::strong_count(pool) > 1 || !links.is_empty()
         });
         let mut catalog = self.catalog.write();

@@ -30,13 +30,12 @@ pub(in crate::upstream) struct Pipe<R, W> {
 
 impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Pipe<R, W> {
     pub fn new(output: R, input: W, process: Option<Process>) -> Self {
-        let (queue, filled, drained) = Default::default();
         Self {
             ends: Mutex::new(Some((output, input))),
             process,
-            queue,
-            filled,
-            drained,
+            queue: Default::default(),
+            filled: Default::default(),
+            drained: Default::default(),
         }
     }
 

@@ -163,7 +163,8 @@ impl Streamable {
 
     /// An error status is the request's answer, a forgotten session, or a fault.
     async fn read_error(&self, mut reply: Reply, id: Option<UpstreamId>) -> Result<Message, Fault> {
-        let (status, body) = (reply.status, reply.error_body().await);
+        let status = reply.status;
+        let body = reply.error_body().await;
         let error = match Frame::parse(body.clone(), self.site.peer.context.message_limits()) {
             Ok(Frame::Single(message)) if message.kind() == Kind::Error => Some(message),
             _ => None,

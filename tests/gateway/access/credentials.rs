@@ -35,7 +35,8 @@ const METHODS: [&str; 19] = [
 
 #[tokio::test]
 async fn every_endpoint_and_method_refuses_bad_credentials() {
-    let (issuer, mock) = (Issuer::start().await, Mock::start(Kind::DualHttp).await);
+    let issuer = Issuer::start().await;
+    let mock = Mock::start(Kind::DualHttp).await;
     let auth = merged(keys(), json!({"jwt": issuer.settings(json!({}))}));
     let settings = json!({"auth": auth, "profiles": {"p": {}}});
     let gateway =

@@ -18,10 +18,8 @@ struct Project {
 impl Project {
     fn new(servers: Value) -> Self {
         let directory = TempDir::new().unwrap();
-        let (config, lock) = (
-            directory.path().join("gateway.json"),
-            directory.path().join("tools.lock"),
-        );
+        let config = directory.path().join("gateway.json");
+        let lock = directory.path().join("tools.lock");
         fs::write(
             &config,
             json!({"mcpServers": servers, "gateway": {"lockFile": lock}}).to_string(),

@@ -188,7 +188,8 @@ async fn a_missing_scope_is_named_and_added_to_those_held() {
 
 #[tokio::test]
 async fn a_token_goes_only_to_the_url_that_it_was_granted_for() {
-    let (provider, other) = (Provider::start().await, Mock::start(Kind::Http).await);
+    let provider = Provider::start().await;
+    let other = Mock::start(Kind::Http).await;
     let gateway = in_front_of(&provider, json!({})).await;
     log_in(&gateway, &[]).await;
     served(&gateway, Wire::LEGACY).await;

@@ -75,7 +75,8 @@ async fn a_scope_does_not_reach_anothers_state() {
             .header("trunkline-scope", "same")
             .connect()
     };
-    let (ann, bob) = (scoped(ANN).await, scoped(BOB).await);
+    let ann = scoped(ANN).await;
+    let bob = scoped(BOB).await;
     for (client, count) in [(&ann, "1"), (&ann, "2"), (&bob, "1"), (&ann, "3")] {
         assert_eq!(client.text("a__count", json!({})).await, count);
     }
@@ -86,7 +87,8 @@ async fn another_cannot_answer_a_question() {
     each([Kind::Http, Kind::ModernHttp], async |kind| {
         let (gateway, _mock) = shared_by_two(kind).await;
         let askable = |key| gateway.dial(Wire::Modern).bearer(key).askable().connect();
-        let (ann, bob) = (askable(ANN).await, askable(BOB).await);
+        let ann = askable(ANN).await;
+        let bob = askable(BOB).await;
         let params = json!({"name": "a__ask"});
         let retry = ann.retry_of(&params, &ann.request("prompts/get", params.clone()).await);
         assert_error(
@@ -118,7 +120,8 @@ async fn another_cannot_see_or_cancel_a_task() {
                         .bearer(key)
                         .capabilities(capabilities.clone())
                 };
-                let (ann, bob) = (dial(ANN).connect().await, dial(BOB).connect().await);
+                let ann = dial(ANN).connect().await;
+                let bob = dial(BOB).connect().await;
                 let call = json!({"name": tool, "arguments": {"gate": "closed"}, "task": {}});
                 let started = ann.result("tools/call", call).await;
                 let id = &started.get("task").unwrap_or(&started)["taskId"];

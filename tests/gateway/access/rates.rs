@@ -70,10 +70,8 @@ async fn a_server_has_one_allowance_for_all_callers() {
             json!({"a": mock.entry_with(json!({"rateLimit": twice_an_hour()})), "b": mock.entry()});
         let gateway =
             Gateway::start(json!({"mcpServers": servers, "gateway": {"auth": keys()}})).await;
-        let (ann, bob) = (
-            signed_in(&gateway, wire, ANN).await,
-            signed_in(&gateway, wire, BOB).await,
-        );
+        let ann = signed_in(&gateway, wire, ANN).await;
+        let bob = signed_in(&gateway, wire, BOB).await;
         assert_eq!(attempt(&ann, "a__count").await.status, 200);
         assert_eq!(attempt(&bob, "a__count").await.status, 200);
         assert_limited(&attempt(&bob, "a__count").await);

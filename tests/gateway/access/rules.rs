@@ -77,7 +77,8 @@ async fn a_server_that_no_rule_grants_does_not_exist() {
     let visit = |server: &str| {
         Reply::to(handshake(&gateway, &format!("/servers/{server}/mcp")).bearer_auth(BOB))
     };
-    let (hidden, absent) = (visit("b").await, visit("zz").await);
+    let hidden = visit("b").await;
+    let absent = visit("zz").await;
     assert_eq!(
         (hidden.status, hidden.body),
         (404, absent.body.replace("zz", "b"))
@@ -229,10 +230,8 @@ async fn a_profile_narrows_what_the_rules_grant() {
 async fn a_server_that_is_taken_away_is_no_longer_heard() {
     let (gateway, mock) = two_servers(json!({"auth": keys()})).await;
     let client = signed_in(&gateway, Wire::Sse, ANN).await;
-    let (a, b) = (
-        client.data("a__read", json!({})).await,
-        client.data("b__read", json!({})).await,
-    );
+    let a = client.data("a__read", json!({})).await;
+    let b = client.data("b__read", json!({})).await;
     // Has the server log on a link, outside any call of the client's.
     let speak = async |on: &Value, text: &str| {
         let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error", "data": text}});

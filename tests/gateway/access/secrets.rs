@@ -25,11 +25,10 @@ async fn audit_lines(gateway: &mut Gateway) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_planted_secret_appears_nowhere() {
-    let (issuer, provider) = (Issuer::start().await, Provider::start().await);
-    let (web, child) = (
-        Mock::start(Kind::DualHttp).await,
-        Mock::start(Kind::Stdio).await,
-    );
+    let issuer = Issuer::start().await;
+    let provider = Provider::start().await;
+    let web = Mock::start(Kind::DualHttp).await;
+    let child = Mock::start(Kind::Stdio).await;
     let refusing = Mock::with(Kind::Http, json!({"status": 401})).await;
     let failing = Mock::with(Kind::Stdio, json!({"failStart": true})).await;
     let headers = json!({"Authorization": "Bearer planted-in-header"});
@@ -110,10 +109,8 @@ async fn the_audit_log_has_a_line_for_each_call_and_arguments_only_if_asked() {
             json!({"auth": keys(), "audit": {"file": "audit.jsonl", "arguments": arguments}});
         let mut gateway =
             Gateway::start(json!({"mcpServers": {"a": server}, "gateway": settings})).await;
-        let (ann, bob) = (
-            signed_in(&gateway, wire, ANN).await,
-            signed_in(&gateway, wire, BOB).await,
-        );
+        let ann = signed_in(&gateway, wire, ANN).await;
+        let bob = signed_in(&gateway, wire, BOB).await;
         ann.call("a__echo", json!({"text": "two\nlines"})).await;
         bob.call("a__count", json!({})).await;
 

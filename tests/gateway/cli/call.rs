@@ -9,7 +9,8 @@ use crate::support::{Gateway, Kind, Mock, column, each, until};
 async fn tools_and_call_work_from_a_file_and_against_a_gateway() {
     let mock = Mock::start(Kind::Stdio).await;
     let config = json!({"a": mock.entry(), "gateway": {"auth": {"apiKeys": {"me": "a-long-enough-test-key"}}}});
-    let (folder, gateway) = (Folder::with(config.clone()), Gateway::start(config).await);
+    let folder = Folder::with(config.clone());
+    let gateway = Gateway::start(config).await;
     let remote = ["--url", &gateway.url, "--token", "a-long-enough-test-key"];
     each([&[][..], &remote], async |target| {
         let run = async |arguments: &[&str]| folder.run(&[arguments, target].concat()).await;
@@ -62,10 +63,8 @@ async fn tools_and_call_work_from_a_file_and_against_a_gateway() {
 
 #[tokio::test]
 async fn call_starts_only_the_server_that_it_needs() {
-    let (needed, other) = (
-        Mock::start(Kind::Stdio).await,
-        Mock::start(Kind::Stdio).await,
-    );
+    let needed = Mock::start(Kind::Stdio).await;
+    let other = Mock::start(Kind::Stdio).await;
     let folder = Folder::with(json!({"needed": needed.entry(), "other": other.entry()}));
     let ran = finish(
         &mut folder.command(&["call", "needed__echo", "-"]),

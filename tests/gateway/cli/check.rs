@@ -7,10 +7,8 @@ use crate::support::{Kind, Mock, column, until};
 
 #[tokio::test]
 async fn check_reports_each_server_and_fails_on_trouble() {
-    let (good, web) = (
-        Mock::start(Kind::Stdio).await,
-        Mock::start(Kind::ModernHttp).await,
-    );
+    let good = Mock::start(Kind::Stdio).await;
+    let web = Mock::start(Kind::ModernHttp).await;
     let broken = Mock::with(Kind::Stdio, json!({"failStart": true})).await;
     let healthy = Folder::with(
         json!({"good": good.entry(), "web": web.entry(), "off": {"command": "x", "disabled": true}}),

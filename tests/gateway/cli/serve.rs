@@ -21,10 +21,8 @@ async fn the_banner_has_a_snippet_and_each_servers_state() {
     for state in ["notes: up (stdio", "toolbox: up", "absent: down"] {
         gateway.logged(state).await;
     }
-    let (mine, yours) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::LEGACY).await,
-    );
+    let mine = gateway.client(Wire::LEGACY).await;
+    let yours = gateway.client(Wire::LEGACY).await;
     mine.text("notes__add", json!({"text": "milk"})).await;
     assert_eq!(mine.text("notes__list", json!({})).await, "- milk");
     assert_eq!(

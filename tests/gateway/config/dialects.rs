@@ -33,7 +33,8 @@ fn write(folder: &Folder, sample: Sample, values: &[(&str, &str)], save: Saving)
 async fn every_clients_file_serves_its_tools() {
     each(SAMPLES, async |sample| {
         let local = Mock::start(Kind::Stdio).await;
-        let (http, sse) = (Mock::start(Kind::Http).await, Mock::start(Kind::Sse).await);
+        let http = Mock::start(Kind::Http).await;
+        let sse = Mock::start(Kind::Sse).await;
         let origin = |mock: &Mock| {
             url::Url::parse(&mock.url)
                 .unwrap()

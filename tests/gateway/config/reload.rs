@@ -25,10 +25,8 @@ async fn until_listed(client: &Client, tool: &str, listed: bool) {
 #[tokio::test]
 async fn unchanged_servers_keep_their_state_and_removed_ones_drain() {
     each(Wire::ERAS, async |wire| {
-        let (kept, removed) = (
-            Mock::start(Kind::Stdio).await,
-            Mock::start(Kind::Stdio).await,
-        );
+        let kept = Mock::start(Kind::Stdio).await;
+        let removed = Mock::start(Kind::Stdio).await;
         let added = Mock::start(Kind::Http).await;
         let gateway =
             Gateway::start(json!({"kept": kept.entry(), "removed": removed.entry()})).await;
@@ -147,10 +145,8 @@ async fn each_swap_of_a_mounted_volume_is_noticed() {
 
 #[tokio::test]
 async fn reloads_under_load_drop_no_call() {
-    let (steady, changing) = (
-        Mock::start(Kind::Stdio).await,
-        Mock::start(Kind::Stdio).await,
-    );
+    let steady = Mock::start(Kind::Stdio).await;
+    let changing = Mock::start(Kind::Stdio).await;
     let web = Mock::start(Kind::ModernHttp).await;
     let config = |round: usize| {
         json!({"mcpServers": {

@@ -118,10 +118,8 @@ fn bytes_that_arent_text_matter_only_in_a_value_that_is_used() {
 
 #[tokio::test]
 async fn an_unset_variable_keeps_only_its_own_server_from_starting() {
-    let (good, bad) = (
-        Mock::start(Kind::Stdio).await,
-        Mock::start(Kind::Stdio).await,
-    );
+    let good = Mock::start(Kind::Stdio).await;
+    let bad = Mock::start(Kind::Stdio).await;
     let config = json!({"mcpServers": {
         "good": good.entry_with(json!({"env": {"KEY": "${input:my-key}"}})),
         "bad": bad.entry_with(json!({"env": {"KEY": "${NEVER_SET}"}})),

@@ -69,7 +69,8 @@ async fn a_session_that_ends_before_giving_its_roots_leaves_no_link() {
 async fn a_stalled_list_does_not_keep_the_link_of_a_deleted_session() {
     let (mock, gateway) = single(Kind::Http).await;
     let client = gateway.client(Wire::LEGACY).await;
-    let (link, lists) = (client.link().await, mock.seen("tools/list").len());
+    let link = client.link().await;
+    let lists = mock.seen("tools/list").len();
     mock.set(json!({"hold": ["tools/list"]}));
     client.begin("tools/list", json!({}));
     mock.sees(lists + 1, "tools/list").await;

@@ -27,8 +27,10 @@ const KINDS: [Kind; 5] = [
 
 #[tokio::test]
 async fn faults_stay_contained() {
-    let (seed, steps) = (setting("CHAOS_SEED", 1), setting("CHAOS_STEPS", 5));
-    let (mut mocks, mut servers) = (Vec::new(), Map::new());
+    let seed = setting("CHAOS_SEED", 1);
+    let steps = setting("CHAOS_STEPS", 5);
+    let mut mocks = Vec::new();
+    let mut servers = Map::new();
     for (kind, isolation) in pairs(&KINDS, &["session", "pooled", "shared"]) {
         let mock = Mock::with(kind, json!({"ttlMs": 600_000})).await;
         let settings = json!({"isolation": isolation, "maxProcesses": 16, "warm": 0, "requestTimeout": "2s", "queueTimeout": "10s"});
@@ -109,7 +111,8 @@ async fn run(gateway: &Gateway, index: usize, servers: usize, steps: u64, mut rn
     let declared = json!({"sampling": {}, "elicitation": {}, "roots": {}});
     let client = dial.answering().capabilities(declared).connect().await;
     client.watch(&[]).await;
-    let (mut succeeded, mut cancelled) = (0, Vec::new());
+    let mut succeeded = 0;
+    let mut cancelled = Vec::new();
     for step in 0..steps {
         let tag = format!("{name}{step}");
         let action = match rng.u8(..100) {

@@ -34,7 +34,8 @@ async fn each_owner_has_one_link_even_when_its_first_calls_race() {
 
 #[tokio::test]
 async fn a_sessionless_owner_is_its_principal_and_its_scope_or_name() {
-    let (first, second) = ("key-of-the-first", "key-of-the-second");
+    let first = "key-of-the-first";
+    let second = "key-of-the-second";
     let setup =
         Setup::of(Kind::Stdio).gateway(json!({"auth": {"apiKeys": {"one": first, "two": second}}}));
     let (_mock, gateway) = setup.start().await;

@@ -72,10 +72,8 @@ async fn a_reply_that_is_too_large_fails_its_call() {
 #[tokio::test]
 async fn sessions_are_limited() {
     let (_mock, gateway) = limited(Kind::Stdio, json!({"sessions": 2})).await;
-    let (first, second) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::Sse).await,
-    );
+    let first = gateway.client(Wire::LEGACY).await;
+    let second = gateway.client(Wire::Sse).await;
     let third = gateway.dial(Wire::LEGACY).open().await;
     let hello = third.post(&third.message("initialize", third.greeting()));
     for request in [hello, http().get(format!("{}/sse", gateway.url))] {
@@ -95,10 +93,8 @@ async fn calls_in_flight_are_limited_for_each_owner_and_in_all() {
     each(Wire::ERAS, async |wire| {
         let (mock, gateway) =
             limited(Kind::Stdio, json!({"callsInFlight": 3, "callsPerOwner": 2})).await;
-        let (first, second) = (
-            gateway.client(wire).await,
-            gateway.dial(wire).name("other").connect().await,
-        );
+        let first = gateway.client(wire).await;
+        let second = gateway.dial(wire).name("other").connect().await;
         let held = [(); 2].map(|()| first.begin_call("a__stall", json!({})));
         mock.sees(2, "tools/call").await;
         assert_error(
@@ -151,10 +147,8 @@ async fn a_client_that_stops_reading_costs_bounded_memory_and_delays_nobody() {
         let setup = Setup::of(kind).server(json!({"isolation": "shared"}));
         let limits = json!({"limits": {"bufferedBytes": "256KiB", "bodyTimeout": "5m"}});
         let (mock, gateway) = setup.gateway(limits).start().await;
-        let (slow, other) = (
-            gateway.client(wire).await,
-            gateway.dial(wire).name("other").connect().await,
-        );
+        let slow = gateway.client(wire).await;
+        let other = gateway.dial(wire).name("other").connect().await;
         other.count().await;
         let before = gateway.resident_kib();
         let steps = json!([["flood", {"times": 1000, "bytes": 60_000}], ["send", {"message": {"jsonrpc": "2.0", "method": "notifications/done"}, "after": "go"}]]);
@@ -176,10 +170,8 @@ async fn running_out_of_descriptors_is_survived() {
         .server(json!({"warm": 0}))
         .start()
         .await;
-    let (settled, late) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::LEGACY).await,
-    );
+    let settled = gateway.client(Wire::LEGACY).await;
+    let late = gateway.client(Wire::LEGACY).await;
     settled.count().await;
     let most = gateway.descriptors() + 10;
     let limit = Rlimit {

@@ -185,10 +185,8 @@ async fn a_call_waits_for_a_pinned_link_to_come_free() {
         .server(json!({"maxProcesses": 1}))
         .start()
         .await;
-    let (holder, waiter) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::LEGACY).await,
-    );
+    let holder = gateway.client(Wire::LEGACY).await;
+    let waiter = gateway.client(Wire::LEGACY).await;
     let holding = holder.begin_call("a__wait", json!({"gate": "go"}));
     mock.sees(1, "tools/call").await;
     let waiting = waiter.begin_call("a__count", json!({}));

@@ -11,10 +11,8 @@ async fn a_crash_mid_call_fails_that_call_and_no_other() {
     let kinds = [Kind::Stdio, Kind::ModernStdio, Kind::Http, Kind::Sse];
     each(pairs(&Wire::ERAS, &kinds), async |(wire, kind)| {
         let (mock, gateway) = single(kind).await;
-        let (client, other) = (
-            gateway.client(wire).await,
-            gateway.dial(wire).name("other").connect().await,
-        );
+        let client = gateway.client(wire).await;
+        let other = gateway.dial(wire).name("other").connect().await;
         assert_eq!(
             (client.count().await, other.count().await),
             (json!(1), json!(1))
@@ -144,10 +142,8 @@ async fn a_failing_server_is_backed_off_and_rejoins_by_itself() {
     each(
         pairs(&Wire::ERAS, &cases),
         async |(wire, (kind, switches, cause, attempt))| {
-            let (flaky, good) = (
-                Mock::with(kind, switches).await,
-                Mock::start(Kind::Http).await,
-            );
+            let flaky = Mock::with(kind, switches).await;
+            let good = Mock::start(Kind::Http).await;
             let gateway =
                 Gateway::start(json!({"mcpServers": {"flaky": flaky.entry(), "b": good.entry()}}))
                     .await;

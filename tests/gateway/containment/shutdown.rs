@@ -8,15 +8,11 @@ use crate::support::*;
 #[tokio::test]
 async fn a_signal_drains_calls_closes_streams_and_ends_links() {
     each([Signal::TERM, Signal::INT], async |signal| {
-        let (child, remote) = (
-            Mock::start(Kind::Stdio).await,
-            Mock::start(Kind::Http).await,
-        );
+        let child = Mock::start(Kind::Stdio).await;
+        let remote = Mock::start(Kind::Http).await;
         let mut gateway = Gateway::start(both(&child, &remote)).await;
-        let (legacy, modern) = (
-            gateway.client(Wire::LEGACY).await,
-            gateway.client(Wire::Modern).await,
-        );
+        let legacy = gateway.client(Wire::LEGACY).await;
+        let modern = gateway.client(Wire::Modern).await;
         let sse = gateway.client(Wire::Sse).await;
         legacy.inspect("b").await;
         let mut stream = Events::open(legacy.get()).await;

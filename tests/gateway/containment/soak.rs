@@ -12,10 +12,8 @@ use crate::support::*;
 #[ignore = "takes SOAK_SECONDS, by default ten minutes"]
 async fn abandoned_sessions_leave_memory_flat() {
     let length = Duration::from_secs(setting("SOAK_SECONDS", 600));
-    let (remote, child) = (
-        Mock::start(Kind::Http).await,
-        Mock::start(Kind::Stdio).await,
-    );
+    let remote = Mock::start(Kind::Http).await;
+    let child = Mock::start(Kind::Stdio).await;
     remote.stop_journal();
     child.stop_journal();
     let sessions = json!({"idleTimeout": "5s", "sessionlessIdleTimeout": "5s"});
@@ -24,7 +22,9 @@ async fn abandoned_sessions_leave_memory_flat() {
         json!({"gateway": {"sessions": sessions}}),
     ))
     .await;
-    let (start, mut opened, mut samples) = (Instant::now(), 0, Vec::new());
+    let start = Instant::now();
+    let mut opened = 0;
+    let mut samples = Vec::new();
     let mut pace = tokio::time::interval(Duration::from_millis(50));
     pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     println!("seconds  owners opened  resident KiB  descriptors  processes");
@@ -43,11 +43,10 @@ async fn abandoned_sessions_leave_memory_flat() {
             let server = if opened % 10 == 0 { "b" } else { "a" };
             assert_eq!(client.data(&format!("{server}__count"), json!({})).await, 1);
         }
-        let (resident, descriptors) = (gateway.resident_kib(), gateway.descriptors());
-        let (seconds, processes) = (
-            start.elapsed().as_secs(),
-            gateway.metric("trunkline_processes").await,
-        );
+        let resident = gateway.resident_kib();
+        let descriptors = gateway.descriptors();
+        let seconds = start.elapsed().as_secs();
+        let processes = gateway.metric("trunkline_processes").await;
         println!("{seconds:7}  {opened:13}  {resident:12}  {descriptors:11}  {processes:9}");
         samples.push(resident);
     }
@@ -74,7 +73,8 @@ async fn ten_thousand_streams_are_held() {
     )
     .unwrap();
     let (mock, gateway) = single(Kind::Http).await;
-    let (before, shared) = (gateway.resident_kib(), http());
+    let before = gateway.resident_kib();
+    let shared = http();
     let open = async |_| {
         let client = gateway
             .dial(Wire::LEGACY)

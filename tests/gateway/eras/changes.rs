@@ -111,10 +111,8 @@ async fn a_burst_is_coalesced_and_stays_with_its_owner() {
         pairs(&Wire::ERAS, &[Kind::Stdio, Kind::ModernStdio]),
         async |(wire, kind)| {
             let (_mock, gateway) = single(kind).await;
-            let (client, other) = (
-                gateway.client(wire).await,
-                gateway.dial(wire).name("other").connect().await,
-            );
+            let client = gateway.client(wire).await;
+            let other = gateway.dial(wire).name("other").connect().await;
             for watcher in [&client, &other] {
                 watcher.watch(&[]).await;
                 listened_to(watcher).await;
@@ -168,14 +166,10 @@ async fn subscriptions_are_counted_and_dropped_with_their_last_reader() {
             .server(json!({"isolation": "shared"}))
             .start()
             .await;
-        let (leaving, deleted) = (
-            gateway.client(Wire::LEGACY).await,
-            gateway.client(Wire::LEGACY).await,
-        );
-        let (staying, bystander) = (
-            gateway.client(Wire::Modern).await,
-            gateway.client(Wire::LEGACY).await,
-        );
+        let leaving = gateway.client(Wire::LEGACY).await;
+        let deleted = gateway.client(Wire::LEGACY).await;
+        let staying = gateway.client(Wire::Modern).await;
+        let bystander = gateway.client(Wire::LEGACY).await;
         leaving.watch(&[NOTES, NOTES]).await;
         deleted.watch(&[NOTES]).await;
         let stream = staying.watch(&[NOTES]).await.unwrap();

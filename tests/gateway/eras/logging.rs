@@ -52,10 +52,8 @@ async fn owners_of_a_shared_link_each_have_their_own_level() {
             .server(json!({"isolation": "shared"}))
             .start()
             .await;
-        let (loud, quiet) = (
-            gateway.client(Wire::LEGACY).await,
-            gateway.client(Wire::LEGACY).await,
-        );
+        let loud = gateway.client(Wire::LEGACY).await;
+        let quiet = gateway.client(Wire::LEGACY).await;
         assert_eq!(levels(&loud, Some("info")).await.len(), 3);
         assert_eq!(levels(&quiet, Some("error")).await.len(), 1);
         assert_eq!(levels(&loud, None).await.len(), 3);
@@ -67,10 +65,8 @@ async fn owners_of_a_shared_link_each_have_their_own_level() {
 async fn a_message_with_no_owner_reaches_no_client() {
     let setup = Setup::of(Kind::Stdio).server(json!({"isolation": "shared"}));
     let (mock, gateway) = setup.start().await;
-    let (busy, logging) = (
-        gateway.client(Wire::Sse).await,
-        gateway.client(Wire::Sse).await,
-    );
+    let busy = gateway.client(Wire::Sse).await;
+    let logging = gateway.client(Wire::Sse).await;
     busy.result("logging/setLevel", json!({"level": "debug"}))
         .await;
     busy.begin_call("a__stall", json!({}));

@@ -21,10 +21,8 @@ async fn a_bad_state_is_refused_and_does_not_disturb_the_call() {
             json!({"auth": {"apiKeys": {"one": "key-of-the-first", "two": "key-of-the-second"}}});
         let gateway = Gateway::start(merged(both(&mock, &mock), json!({"gateway": auth}))).await;
         let connect = |key| gateway.dial(Wire::Modern).bearer(key).askable().connect();
-        let (client, stranger) = (
-            connect("key-of-the-first").await,
-            connect("key-of-the-second").await,
-        );
+        let client = connect("key-of-the-first").await;
+        let stranger = connect("key-of-the-second").await;
         let retry = park(&client, "a__ask", asking(form("Name?"))).await;
         let state = retry["requestState"].as_str().unwrap();
         assert!(!state.contains("mock:"), "the state is not sealed");

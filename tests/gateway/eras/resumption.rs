@@ -99,10 +99,8 @@ async fn the_get_stream_resumes_too() {
 #[tokio::test]
 async fn an_event_id_is_good_only_in_its_own_session() {
     let (mock, gateway) = single(Kind::Stdio).await;
-    let (client, other) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::LEGACY).await,
-    );
+    let client = gateway.client(Wire::LEGACY).await;
+    let other = gateway.client(Wire::LEGACY).await;
     let (_, last) = interrupted(&client, json!(["echo", {"text": "private"}])).await;
     mock.open("go");
     for id in [&*last.unwrap(), "nonsense"] {

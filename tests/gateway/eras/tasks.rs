@@ -48,7 +48,8 @@ async fn task_ids_route_back_to_their_servers() {
         );
         assert_eq!(offered["tasks"].is_object(), !wire.is_modern(), "{offered}");
 
-        let (first, second) = (start(&client, "a").await, start(&client, "b").await);
+        let first = start(&client, "a").await;
+        let second = start(&client, "b").await;
         assert_ne!(first, second);
         a.open("go");
         client.result("tasks/cancel", second.clone()).await;

@@ -148,10 +148,8 @@ async fn an_owner_with_a_link_sees_that_links_lists() {
         pairs(&Wire::ERAS, &[Kind::Stdio, Kind::Http, Kind::ModernStdio]),
         async |(wire, kind)| {
             let (_mock, gateway) = single(kind).await;
-            let (owner, other) = (
-                gateway.client(wire).await,
-                gateway.dial(wire).name("other").connect().await,
-            );
+            let owner = gateway.client(wire).await;
+            let other = gateway.dial(wire).name("other").connect().await;
             owner.watch(&[]).await;
             owner
                 .call("a__change", json!({"list": "tools", "add": "mine"}))

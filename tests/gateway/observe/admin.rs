@@ -9,10 +9,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn the_status_describes_each_server() {
-    let (good, bad) = (
-        Mock::start(Kind::Sse).await,
-        Mock::with(Kind::Stdio, json!({"failStart": true})).await,
-    );
+    let good = Mock::start(Kind::Sse).await;
+    let bad = Mock::with(Kind::Stdio, json!({"failStart": true})).await;
     let gateway =
         Gateway::start(json!({"mcpServers": {"good": good.entry(), "bad": bad.entry()}})).await;
     let status = eventually("both first starts", async || {
@@ -23,7 +21,8 @@ async fn the_status_describes_each_server() {
 
     assert_eq!(status["ready"], true);
     assert_eq!(status["endpoint"], format!("{}/mcp", gateway.url));
-    let (good, bad) = (&status["servers"][0], &status["servers"][1]);
+    let good = &status["servers"][0];
+    let bad = &status["servers"][1];
     assert_eq!(good["transport"], "sse");
     assert!(column(&good["tools"], "name").contains(&"good__echo".into()));
     assert!(bad["lastError"].as_str().unwrap().contains('3'), "{bad}");

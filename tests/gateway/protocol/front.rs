@@ -130,10 +130,8 @@ async fn a_stream_may_open_early_under_another_version() {
 async fn quiet_streams_get_comments_unless_that_is_off() {
     let setup = Setup::of(Kind::Stdio).gateway(json!({"keepAlive": "50ms"}));
     let (_mock, gateway) = setup.start().await;
-    let (legacy, modern) = (
-        gateway.client(Wire::LEGACY).await,
-        gateway.client(Wire::Modern).await,
-    );
+    let legacy = gateway.client(Wire::LEGACY).await;
+    let modern = gateway.client(Wire::Modern).await;
     let listen = modern.message("subscriptions/listen", json!({"notifications": {}}));
     let stall = modern.message("tools/call", json!({"name": "a__stall"}));
     let sse = http().get(format!("{}/sse", gateway.url));

@@ -169,7 +169,8 @@ async fn equal_ids_and_tokens_stay_with_their_clients() {
             .into_iter()
             .enumerate()
         {
-            let (client, text) = (gateway.client(wire).await, json!({"text": tag.to_string()}));
+            let client = gateway.client(wire).await;
+            let text = json!({"text": tag.to_string()});
             let steps = json!([["wait", {"gate": "go"}], ["progress", text], ["echo", text]]);
             let sent = client.begin_call("a__script", json!({"steps": steps}));
             calls.push((client, sent, tag.to_string()));

@@ -234,10 +234,8 @@ async fn a_child_gets_the_baseline_environment_and_its_own() {
 
 #[tokio::test]
 async fn an_untrusted_certificate_is_refused() {
-    let (mock, other) = (
-        Mock::start(Kind::Https).await,
-        Mock::start(Kind::Https).await,
-    );
+    let mock = Mock::start(Kind::Https).await;
+    let other = Mock::start(Kind::Https).await;
     let launch = Launch::json(json!({"mcpServers": {"a": mock.entry()}}));
     let gateway = launch
         .env("SSL_CERT_FILE", other.certificate())

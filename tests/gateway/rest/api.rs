@@ -35,7 +35,8 @@ impl Api {
         let seen = Arc::new(Mutex::new(Vec::new()));
         let journal = Arc::clone(&seen);
         let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
-            let (method, target) = (method.to_string(), uri.to_string());
+            let method = method.to_string();
+            let target = uri.to_string();
             let request = Seen {
                 method,
                 target,

@@ -46,7 +46,8 @@ async fn big_numbers_keep_their_digits() {
 
 #[tokio::test]
 async fn no_value_leaves_its_segment_or_its_host() {
-    let (api, other) = (Api::start().await, Api::start().await);
+    let api = Api::start().await;
+    let other = Api::start().await;
     let (_gateway, client) = pets(&api, json!({})).await;
     let authority = other.url.trim_start_matches("http://");
     let elsewhere = [

@@ -34,7 +34,8 @@ async fn an_http_error_is_a_tool_error() {
 
 #[tokio::test]
 async fn redirects_stay_within_the_origin() {
-    let (api, other) = (Api::start().await, Api::start().await);
+    let api = Api::start().await;
+    let other = Api::start().await;
     let (_gateway, client) = pets(&api, json!({})).await;
     for (id, then) in [
         ("moved", ["PUT", "/v1/pets/new", r#"{"name":"a"}"#]),

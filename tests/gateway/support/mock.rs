@@ -112,7 +112,8 @@ impl Mock {
 
     /// Changes switches, for every link and from the next message on.
     pub fn set(&self, switches: Value) {
-        let (path, draft) = (self.path("switches.json"), self.path("draft"));
+        let path = self.path("switches.json");
+        let draft = self.path("draft");
         let current = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         fs::write(&draft, merged(current, switches).to_string()).unwrap();
         fs::rename(draft, path).unwrap();

@@ -12,7 +12,8 @@ use super::{
 
 impl Link {
     pub(super) async fn dispatch(&self, request: &Arc<Request>) -> Outcome {
-        let (method, params) = (&request.method, &request.params);
+        let method = &request.method;
+        let params = &request.params;
         self.check_era(request).await?;
         if request.switches.hold.contains(method) {
             self.home.pass("held").await;

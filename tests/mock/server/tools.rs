@@ -95,8 +95,10 @@ impl Link {
             }
             "log" => self.log(request, text("text")).await,
             "send" if arguments["after"].is_string() => {
-                let (home, outside) = (self.home.clone(), self.outside.clone());
-                let (gate, message) = (text("after").to_owned(), arguments["message"].to_string());
+                let home = self.home.clone();
+                let outside = self.outside.clone();
+                let gate = text("after").to_owned();
+                let message = arguments["message"].to_string();
                 tokio::spawn(async move {
                     home.pass(&gate).await;
                     outside.send(message).await.ok();

@@ -102,10 +102,12 @@ impl Streamable {
     /// Keeps the GET stream open. Returns a fault if the session is gone, and `None` if the server
     /// offers no such stream.
     pub(super) async fn follow_changes(&self, receiver: &dyn Receiver) -> Option<Fault> {
-        let (mut decoder, mut backoff, mut was_open) =
-            (Decoder::new(self.limit()), Backoff::default(), false);
+        let mut decoder = Decoder::new(self.limit());
+        let mut backoff = Backoff::default();
+        let mut was_open = false;
         while !self.site.lacks_get.load(Relaxed) {
-            let (opened, reply) = (Instant::now(), self.get(&mut decoder).await);
+            let opened = Instant::now();
+            let reply = self.get(&mut decoder).await;
             self.get_answered.notify_one();
             match reply {
                 Ok(mut reply) if reply.status.is_success() => {

@@ -146,7 +146,8 @@ impl Dial {
     pub async fn open(self) -> Client {
         let mut transport = self.transport;
         transport.url = format!("{}{}", self.origin, self.path);
-        let (mut events, mut process) = (None, None);
+        let mut events = None;
+        let mut process = None;
         match transport.wire {
             Wire::Sse => {
                 let request = transport.bare(reqwest::Method::GET);

@@ -69,7 +69,8 @@ impl Transport {
     }
 
     pub fn send(self: &Arc<Self>, like: &Value, bytes: Vec<u8>) -> AbortHandle {
-        let (headers, id) = (self.headers(like), like["id"].clone());
+        let headers = self.headers(like);
+        let id = like["id"].clone();
         self.spawn(Arc::clone(self).exchange(headers, id, bytes))
     }
 
@@ -121,7 +122,8 @@ impl Transport {
     }
 
     pub fn follow_lines(self: &Arc<Self>, output: ChildStdout) {
-        let (transport, mut lines) = (Arc::clone(self), BufReader::new(output).lines());
+        let transport = Arc::clone(self);
+        let mut lines = BufReader::new(output).lines();
         self.spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 transport.keep(line);

@@ -26,7 +26,8 @@ pub(super) async fn serve(web: &Arc<Web>) -> (String, Option<AbortOnDropHandle<(
         while let Ok((socket, _)) = listener.accept().await {
             while connections.try_join_next().is_some() {}
             socket.set_nodelay(true).ok();
-            let (web, tls) = (Arc::clone(&web), tls.clone());
+            let web = Arc::clone(&web);
+            let tls = tls.clone();
             connections.spawn(async move {
                 let socket = match tls {
                     Some(tls) => Either::Left(tls.accept(socket).await.ok()?),

@@ -57,7 +57,8 @@ impl Web {
     }
 
     pub fn links(&self) -> Vec<Arc<Link>> {
-        let (sessions, common) = (self.sessions.lock(), self.common.lock());
+        let sessions = self.sessions.lock();
+        let common = self.common.lock();
         let all = sessions.values().chain(&*common);
         all.map(|session| Arc::clone(&session.link)).collect()
     }
@@ -71,7 +72,9 @@ impl Web {
             body: String::from_utf8(body.collect().await?.to_bytes().into()).unwrap(),
             switches: self.home.switches(),
         };
-        let (method, path, switches) = (head.method.as_str(), head.uri.path(), &exchange.switches);
+        let method = head.method.as_str();
+        let path = head.uri.path();
+        let switches = &exchange.switches;
         let entry = json!({"event": method, "path": path, "headers": exchange.headers});
         self.home.record(&entry);
         if let Some(status) = switches.status {
@@ -111,7 +114,8 @@ impl Web {
         let endpoint = switches.endpoint.as_deref().unwrap_or("/messages");
         let opening = format!("event: endpoint\ndata: {endpoint}?{}\n\n", link.name);
         // The response alone holds the session's messages, so they close with it.
-        let (web, watched) = (Arc::clone(self), Arc::clone(&link));
+        let web = Arc::clone(self);
+        let watched = Arc::clone(&link);
         let unread = Arc::new(mpsc::channel(1).1.into());
         self.sessions.lock().get_mut(&link.name).unwrap().outside = unread;
         tokio::spawn(async move {
@@ -136,7 +140,8 @@ impl Web {
 
     async fn post(&self, exchange: Exchange) -> Response {
         let message: Value = serde_json::from_str(&exchange.body).unwrap();
-        let (headers, switches) = (&exchange.headers, &exchange.switches);
+        let headers = &exchange.headers;
+        let switches = &exchange.switches;
         let version = &message["params"]["_meta"][VERSION_KEY];
         let modern = version.is_string();
         if modern && switches.era == Era::Legacy {
@@ -178,7 +183,8 @@ impl Web {
             return reply_body(200, Body::from_stream(half.chain(stream::pending())));
         }
         let modern = message["params"]["_meta"][VERSION_KEY].is_string();
-        let (mut opening, mut name) = (String::new(), None);
+        let mut opening = String::new();
+        let mut name = None;
         // A status, or a JSON body, has to wait for what the request comes to.
         let waits = modern || switches.json || switches.era == Era::Modern;
         while waits && opening.is_empty() {
