@@ -112,6 +112,8 @@ pub fn all() -> Vec<Row> {
         row("HTTP+SSE server",                     path(Front::Legacy, Back::Sse),              Calls(ANY_PATH)),
         row("serve --stdio",                       path(Front::Stdio, Back::Legacy),            Calls(ANY_PATH)),
         row("TLS upstream",                        Setup { tls: true, ..SMALL },                Calls(ANY_PATH)),
+        row("REST operation",                      path(Front::Legacy, Back::Rest),             Calls(ANY_PATH)),
+        row("REST operation, 1 MiB of text",       Setup { back: Back::Rest, ..large(Work::Text { bytes: MIB }) }, Calls(Goal::None)),
         row("1 MiB of arguments",                  large(Work::Store { bytes: MIB }),           Calls(ANY_PATH)),
         row("1 MiB base64 image",                  large(Work::Image { bytes: MIB }),           Calls(ANY_PATH)),
         row("call with 100 progress notices",      small(Work::Progress { steps: 100 }),        Calls(ANY_PATH)),

@@ -32,6 +32,8 @@ pub enum Back {
     Sse,
     Stdio,
     ModernStdio,
+    /// Plain HTTP endpoints, declared as operations.
+    Rest,
 }
 
 impl Back {
@@ -82,7 +84,7 @@ impl Setup {
         let (front, back) = match self.back {
             Back::Modern | Back::ModernStdio => (Front::Modern, Back::Modern),
             Back::SseReplies => (Front::Legacy, Back::SseReplies),
-            Back::Legacy | Back::Sse | Back::Stdio => (Front::Legacy, Back::Legacy),
+            Back::Legacy | Back::Sse | Back::Stdio | Back::Rest => (Front::Legacy, Back::Legacy),
         };
         let work = match self.work {
             Work::Search | Work::Announce { .. } => Work::Echo,

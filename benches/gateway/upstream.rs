@@ -89,6 +89,8 @@ enum Answer {
 #[derive(PartialEq, Eq, Hash)]
 enum Content {
     Text(usize),
+    /// The same text, as a REST API sends it.
+    Plain(usize),
     Image(usize),
     Tools {
         count: usize,
@@ -162,10 +164,10 @@ impl Server {
                     let receipt = format!(r#""stored {} bytes""#, input.len());
                     Answer::Done(Vec::new(), text(&receipt))
                 }
-                "read_text" => Answer::Done(Vec::new(), text(&self.json(Content::Text(*size)))),
+                "read_text" => Answer::Done(Vec::new(), text(&self.content(Content::Text(*size)))),
                 "read_image" => done(&[
                     r#""content":[{"type":"image","mimeType":"image/png","data":"#,
-                    &self.json(Content::Image(*size)),
+                    &self.content(Content::Image(*size)),
                     "}]",
                 ]),
                 "count" => Answer::Done(progress(&params.meta, *size), text(r#""counted""#)),
@@ -178,7 +180,7 @@ impl Server {
     fn tools(&self, Persona { tools, seed, .. }: Persona) -> Arc<str> {
         let count = tools;
         let edition = *self.edition.borrow();
-        self.json(Content::Tools {
+        self.content(Content::Tools {
             count,
             seed,
             edition,
@@ -186,11 +188,12 @@ impl Server {
     }
 
     /// Serializes each large value once.
-    fn json(&self, content: Content) -> Arc<str> {
+    fn content(&self, content: Content) -> Arc<str> {
         let mut serialized = self.serialized.lock();
         let entry = serialized.entry(content).or_insert_with_key(|content| {
             let value = match *content {
                 Content::Text(bytes) => Value::from(payload::source_code(bytes)),
+                Content::Plain(bytes) => return payload::source_code(bytes).into(),
                 Content::Image(bytes) => Value::from(payload::image(bytes)),
                 Content::Tools {
                     count,

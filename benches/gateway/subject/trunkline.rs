@@ -27,6 +27,10 @@ pub async fn configure(
                 json!({"command": "taskset", "args": stage.taskset_arguments(setup)?})
             }
             Back::Sse => json!({"type": "sse", "url": stage.url(setup, index)}),
+            Back::Rest => json!({"url": stage.url(setup, index), "operations": {
+                "echo": {"path": "/echo", "parameters": {"text": {}}},
+                "read_text": {"path": "/text", "parameters": {"size": {"type": "integer"}}},
+            }}),
             _ => json!({"url": stage.url(setup, index)}),
         };
         if setup.shared {

@@ -29,7 +29,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{Answer, LIST_CHANGED, Message, Persona, Server, error};
+use super::{Answer, Content, LIST_CHANGED, Message, Persona, Server, error};
 use crate::{Result, setup::Back};
 
 const SESSION: &str = "mcp-session-id";
@@ -112,6 +112,7 @@ impl Upstream {
             (Back::Modern, None) => empty(405),
             (Back::Sse, Some(message)) => self.post_to_stream(persona, &head, &message),
             (Back::Sse, None) => self.open_stream(&head),
+            (Back::Rest, _) => self.rest(&head),
             (_, message) => self.legacy(persona, &head, message.as_ref()),
         }
     }
@@ -158,6 +159,21 @@ impl Upstream {
             }
             (None, _) => empty(405),
         }
+    }
+
+    fn rest(&self, head: &Parts) -> Result<Response<Body>> {
+        let query = head.uri.query().unwrap_or_default();
+        let text = match form_urlencoded::parse(query.as_bytes()).next() {
+            Some((name, size)) if name == "size" => self
+                .server
+                .content(Content::Plain(size.parse()?))
+                .to_string(),
+            Some((_, text)) => text.into_owned(),
+            None => return empty(400),
+        };
+        Ok(Response::builder()
+            .header("content-type", "text/plain")
+            .body(text.into())?)
     }
 
     fn reply(
