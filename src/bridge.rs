@@ -13,7 +13,10 @@ pub(crate) use self::{flight::Flights, retry::label_of, revise::revise};
 use crate::{
     route::{Caller, Destination, Record, Resolved, Router},
     upstream::{Answer, Call, Events},
-    wire::{Abilities, Era, Failure, Field, Kind, Method, Outcome, Revision},
+    wire::{
+        Abilities, Capabilities, Era, Failure, Field, Kind, Message, Method, Outcome, Revision,
+        code,
+    },
 };
 
 pub(crate) struct Bridge {
@@ -110,7 +113,7 @@ impl Bridge {
         caller: &Caller,
         destination: &Destination,
         call: &mut Call,
-        asked: Option<&crate::wire::Message>,
+        asked: Option<&Message>,
     ) -> Outcome {
         let method = call.request.method;
         let revision = call.client.revision;
@@ -175,11 +178,11 @@ impl Bridge {
 }
 
 fn missing_capability(needs: Abilities, what: &str) -> Failure {
-    let required = crate::wire::Capabilities::only(needs).to_json(Era::Modern);
+    let required = Capabilities::only(needs).to_json(Era::Modern);
     let required: serde_json::Value = serde_json::from_str(&required).unwrap_or_default();
     let message = format!(
         "The server needs {what:.100}, which this client has not declared or this path can't carry"
     );
-    Failure::new(crate::wire::code::MISSING_CAPABILITY, message)
+    Failure::new(code::MISSING_CAPABILITY, message)
         .with_data(serde_json::json!({ "requiredCapabilities": required }))
 }

@@ -26,7 +26,7 @@ pub use self::{error::Error, schema::*, syntax::Format};
 pub(crate) use self::{
     files::Files,
     locations::{client_files, default_file},
-    secrets::{is_opaque, names_credential},
+    secrets::{is_opaque, names_credential, secret_parts},
 };
 use self::{syntax::Source, tree::Node};
 

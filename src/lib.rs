@@ -23,6 +23,7 @@ mod route;
 mod seal;
 mod stored;
 mod upstream;
+mod urls;
 mod wire;
 
 pub use self::{

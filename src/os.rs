@@ -9,7 +9,7 @@ pub(crate) use usage::usage;
 
 pub(crate) use system::{
     BROWSER, REUSES_ADDRESS, Signals, Spawner, ask_to_end, create_private_folder, is_alive,
-    open_private_log, permissions, prepare,
+    open_private_log, permissions, prepare, settings_folder,
 };
 
 /// What the system asks of the gateway.

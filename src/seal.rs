@@ -75,7 +75,8 @@ impl Sealer {
         let bytes = BASE64_URL_SAFE_NO_PAD
             .decode(text.strip_prefix(VERSION)?)
             .ok()?;
-        let ((nonce, sealed), context) = (bytes.split_first_chunk()?, join(context));
+        let (nonce, sealed) = bytes.split_first_chunk()?;
+        let context = join(context);
         self.keys.iter().find_map(|(cipher, _)| {
             let nonce = Nonce::assume_unique_for_key(*nonce);
             Some(

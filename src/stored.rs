@@ -8,6 +8,8 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::os;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Readers {
     Owner = 0o600,
@@ -58,7 +60,7 @@ pub(crate) fn write<T: Serialize + DeserializeOwned>(
     decode::<T>(&text, version)?;
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
-    if let Some(permissions) = crate::os::permissions(readers as u32) {
+    if let Some(permissions) = os::permissions(readers as u32) {
         builder.permissions(permissions);
     }
     let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;

@@ -9,6 +9,7 @@ mod call;
 mod census;
 mod context;
 mod dial;
+mod direct;
 mod events;
 mod fault;
 mod feed;
@@ -20,7 +21,7 @@ pub(crate) mod oauth;
 mod owner;
 mod peer;
 mod process;
-pub(crate) mod rest;
+mod rest;
 mod server;
 mod slot;
 mod transport;
@@ -29,6 +30,7 @@ pub(crate) use self::{
     call::{Call, Client, Credentials, Profile},
     context::Context,
     dial::Embedded,
+    direct::Direct,
     events::{Ask, Event, Events, Origin, Sink},
     fault::{Fault, explain},
     feed::{Reader, Reading},

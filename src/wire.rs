@@ -21,7 +21,7 @@ mod tests;
 
 pub(crate) use self::{
     capabilities::{Abilities, Capabilities, extension},
-    chunks::{Gather, LineReader, TooLong},
+    chunks::{BOM, Gather, LineReader, TooLong},
     edits::Edits,
     failure::{Failure, Outcome, code},
     json::{Document, Json, quote},

@@ -14,7 +14,11 @@ use super::{
     fingerprint::Fingerprint,
     jwks::{Jwks, KeySet, Source},
 };
-use crate::{config::Jwt, route::Principal, upstream::oauth::is_confidential};
+use crate::{
+    config::Jwt,
+    route::Principal,
+    urls::{is_confidential, is_http},
+};
 
 pub(super) struct Issuer {
     config: Jwt,
@@ -44,7 +48,7 @@ impl Issuer {
         let source = match &config.jwks_url {
             Some(url) => Url::parse(url)
                 .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https"))
+                .filter(is_http)
                 .map(Source::Keys)
                 .ok_or(SetupError::BadJwksUrl)?,
             None => Url::parse(&config.issuer)

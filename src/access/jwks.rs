@@ -19,10 +19,7 @@ use tokio::{sync::Mutex, time::Instant};
 use url::Url;
 
 use super::{Denied, fingerprint::Fingerprint};
-use crate::{
-    route::Principal,
-    upstream::{explain, oauth::is_confidential},
-};
+use crate::{route::Principal, upstream::explain, urls::is_confidential};
 
 /// How long a key that the issuer has withdrawn may still be trusted.
 const MAX_AGE: Duration = Duration::from_secs(5 * 60);

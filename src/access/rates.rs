@@ -19,8 +19,6 @@ use crate::{
 
 /// Buckets that have refilled are dropped after this many calls, or one for each bucket if more.
 const SWEEP_INTERVAL: usize = 4096;
-/// Keeps the limiter's count of nanoseconds from overflowing.
-const LONGEST_PERIOD: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 type Limiter =
     RateLimiter<String, DashMapStateStore<String>, RuntimeClock, NoOpMiddleware<Instant>>;
@@ -33,13 +31,9 @@ pub(crate) struct Rates {
 }
 
 impl Rates {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Counts one call, or says how long until there is room for it.
     fn count(&self, bucket: Bucket<'_>, limit: RateLimit) -> Result<(), Duration> {
-        let period = limit.per.0.min(LONGEST_PERIOD);
+        let period = limit.period();
         let requests = NonZeroU32::new(limit.requests).ok_or(period)?;
         let Some(quota) = Quota::with_period(period / requests.get()) else {
             return Ok(());
@@ -106,7 +100,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_is_admitted_and_the_wait_is_exact() {
-        let rates = Rates::new();
+        let rates = Rates::default();
         let limit = a_minute(3);
         for _ in 0..3 {
             assert_eq!(rates.admit(ANN, limit).await, Ok(()));
@@ -120,7 +114,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn buckets_are_apart() {
-        let rates = Rates::new();
+        let rates = Rates::default();
         for bucket in [ANN, Bucket::Principal("bob"), Bucket::Server("ann")] {
             assert!(rates.admit(bucket, a_minute(1)).await.is_ok());
             assert!(rates.admit(bucket, a_minute(1)).await.is_err());
@@ -129,7 +123,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_sweep_drops_only_buckets_that_have_refilled() {
-        let rates = Rates::new();
+        let rates = Rates::default();
         let limit = a_minute(1);
         for caller in 0..100 {
             rates
@@ -154,7 +148,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn extreme_limits_are_served() {
-        let rates = Rates::new();
+        let rates = Rates::default();
         assert!(rates.admit(ANN, a_minute(0)).await.is_err());
         for (requests, per) in [
             (1, Duration::ZERO),

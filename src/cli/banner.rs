@@ -62,9 +62,10 @@ impl Banner {
 
     async fn say(&self, lines: Vec<String>) {
         if self.format == logs::Format::Json {
-            return lines
-                .iter()
-                .for_each(|line| tracing::info!("{}", line.trim()));
+            for line in lines {
+                tracing::info!("{}", line.trim());
+            }
+            return;
         }
         let text = self.observer.mask(&lines.join("\n")).into_owned();
         // Nobody may be reading stderr, and that must not hold up a thread that serves calls.

@@ -1,38 +1,36 @@
 //! The MCP client behind `tools` and `call`, for a configuration or a running gateway.
 
-use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use clap::Args;
-use http::{HeaderName, HeaderValue};
-use rmcp::{
-    RoleClient, ServiceError, ServiceExt,
-    service::{ClientInitializeError, RunningService},
-    transport::{
-        IntoTransport, StreamableHttpClientTransport,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
-    },
-};
-use tokio::{io, time::timeout};
+use tokio::io;
 use url::Url;
 
 use super::{
     Failure, Outcome,
-    questions::Terminal,
     setup::{self, Servers, stopped},
     terminal,
 };
 use crate::{
     Gateway,
-    config::{Config, Files},
+    config::{Config, Files, GatewayConfig, Period, Secret, ServerConfig, Size},
     observe::{Observer, ServerState},
     os::Signals,
+    upstream::{Client, Context, Direct, Embedded, Fault},
+    urls::is_http,
+    wire::{Abilities, Capabilities, Era},
 };
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
-/// The gateway has already applied its own limit.
-const LARGEST_MESSAGE: usize = 1 << 30;
-
-pub(super) type Client = RunningService<RoleClient, Terminal>;
+const IDENTITY: &str = concat!(
+    r#"{"name":"trunkline-cli","version":""#,
+    env!("CARGO_PKG_VERSION"),
+    r#""}"#
+);
+const HANDSHAKE_TIMEOUT: Period = Period::seconds(30);
+/// The gateway applies its own limits on size, nesting and time, so these are the widest.
+const LARGEST_MESSAGE: Size = Size(1 << 30);
+pub(super) const DEEPEST_NESTING: usize = 2048;
+const LONGEST_CALL: Period = Period(Period::LONGEST);
 
 /// The flags that say what to talk to.
 #[derive(Args)]
@@ -56,33 +54,30 @@ impl Target {
         self,
         observer: &Arc<Observer>,
         tool: Option<&str>,
-        work: impl AsyncFnOnce(&Client) -> Outcome<T>,
+        work: impl AsyncFnOnce(&Direct) -> Outcome<T>,
     ) -> Outcome<T> {
         if let Some(url) = &self.url {
-            let mut signals = Signals::new()?;
-            let transport = StreamableHttpClientTransport::from_config(self.http(url, observer)?);
-            return session(transport, stopped(&mut signals), work).await;
+            let remote = self.remote(url)?;
+            observer.learn_secrets(self.token);
+            return session(remote, None, observer, work).await;
         }
         let setup = self.servers.setup()?;
         let mut config = setup.load(&mut Files::default())?;
-        for tool in &tool {
+        if let Some(tool) = tool {
             keep_candidates(&mut config, tool);
         }
         let conversation = setup.briefly(config, observer, async |gateway| {
             setup::settle(gateway).await;
             report_down(gateway)?;
-            let (ours, theirs) = io::duplex(64 << 10);
-            let (input, output) = io::split(theirs);
-            let serving = gateway.clone();
-            tokio::spawn(async move { serving.serve_stdio(input, output).await });
-            session(ours, std::future::pending(), work).await
+            let own = Some(in_process(gateway.clone()));
+            session(ServerConfig::default(), own, observer, work).await
         });
         conversation.await
     }
 
-    fn http(&self, url: &Url, observer: &Observer) -> Outcome<StreamableHttpClientTransportConfig> {
+    fn remote(&self, url: &Url) -> Outcome<ServerConfig> {
         let mut url = url.clone();
-        if !matches!(url.scheme(), "http" | "https") {
+        if !is_http(&url) {
             return Err(Failure::Explained(
                 "--url must start with http:// or https://".into(),
             ));
@@ -90,26 +85,32 @@ impl Target {
         if url.path() == "/" {
             url.set_path("/mcp");
         }
-        let parse = |header: &String| {
-            let (name, value) = header.split_once(':')?;
-            Some((
-                HeaderName::try_from(name).ok()?,
-                HeaderValue::try_from(value.trim()).ok()?,
-            ))
-        };
-        let headers: Option<HashMap<_, _>> = self.header.iter().map(parse).collect();
-        let headers =
-            headers.ok_or_else(|| Failure::Explained("--header takes `NAME: VALUE`".into()))?;
-        // Starting over in a new session could run a call twice.
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .custom_headers(headers)
-            .max_sse_event_size(LARGEST_MESSAGE)
-            .max_json_response_size(LARGEST_MESSAGE)
-            .reinit_on_expired_session(false);
-        config.auth_header = self.token.clone();
-        observer.learn_secrets(self.token.clone());
-        Ok(config)
+        let mut headers = BTreeMap::new();
+        for header in &self.header {
+            let malformed = || Failure::Explained("--header takes `NAME: VALUE`".into());
+            let (name, value) = header.split_once(':').ok_or_else(malformed)?;
+            headers.insert(name.to_lowercase(), Secret(value.trim().into()));
+        }
+        if let Some(token) = &self.token {
+            headers.insert(
+                "authorization".into(),
+                Secret(format!("Bearer {}", token.trim())),
+            );
+        }
+        Ok(ServerConfig {
+            url: Some(url.into()),
+            headers,
+            ..ServerConfig::default()
+        })
     }
+}
+
+fn in_process(gateway: Gateway) -> Embedded {
+    Arc::new(move |pipe| {
+        let (input, output) = io::split(pipe);
+        let gateway = gateway.clone();
+        tokio::spawn(async move { gateway.serve_stdio(input, output).await });
+    })
 }
 
 /// Warns of each server that is down, and fails if they all are.
@@ -149,53 +150,54 @@ fn keep_candidates(config: &mut Config, tool: &str) {
     }
 }
 
-async fn session<T, E: Error + Send + Sync + 'static, A>(
-    transport: impl IntoTransport<RoleClient, E, A>,
-    interruption: impl Future<Output = ()>,
-    work: impl AsyncFnOnce(&Client) -> Outcome<T>,
+/// A legacy session, since that ends with the command and takes its child processes with it.
+async fn session<T>(
+    gateway: ServerConfig,
+    embedded: Option<Embedded>,
+    observer: &Arc<Observer>,
+    work: impl AsyncFnOnce(&Direct) -> Outcome<T>,
 ) -> Outcome<T> {
-    let mut client = None;
+    let gateway = ServerConfig {
+        startup_timeout: HANDSHAKE_TIMEOUT,
+        request_timeout: LONGEST_CALL,
+        max_request_time: LONGEST_CALL,
+        ..gateway
+    };
+    let mut settings = GatewayConfig::default();
+    settings.limits.message_bytes = LARGEST_MESSAGE;
+    settings.limits.nesting = DEEPEST_NESTING;
+    let context = Arc::new(Context::new(&settings, observer.clone()));
+    let abilities =
+        Abilities::ELICITATION | Abilities::ELICITATION_FORM | Abilities::ELICITATION_URL;
+    let client = Client {
+        info: Some(IDENTITY.into()),
+        ..Client::gateway(Era::Legacy, Capabilities::only(abilities))
+    };
+
+    let mut signals = Signals::new()?;
     let conversation = async {
-        let greeting = timeout(HANDSHAKE_TIMEOUT, Terminal::default().serve(transport)).await;
-        let silent = |_| Failure::Explained("the gateway did not answer the handshake".into());
-        work(client.insert(greeting.map_err(silent)?.map_err(refusal)?)).await
+        let opening = Direct::open(gateway, embedded, client, context.clone());
+        work(&opening.await?).await
     };
     let outcome = tokio::select! {
         outcome = conversation => outcome,
-        () = interruption => Err(Failure::Interrupted),
+        () = stopped(&mut signals) => Err(Failure::Interrupted),
     };
     // Ending the session cancels its calls and frees its links at the gateway.
-    if let Some(client) = client {
-        timeout(HANDSHAKE_TIMEOUT, client.cancel()).await.ok();
-    }
+    context.cleanup.close();
+    context.cleanup.wait().await;
     outcome
 }
 
-fn refusal(error: ClientInitializeError) -> Failure {
-    let cause = match &error {
-        _ if error.is_authorization_required() => {
-            "it wants a valid key or token; give one with --token or TRUNKLINE_TOKEN".into()
-        }
-        ClientInitializeError::TransportError { error, .. } => match error.error.downcast_ref() {
-            Some(StreamableHttpError::<reqwest::Error>::Client(error)) => root_cause(error),
-            _ => root_cause(error),
-        },
-        other => other.to_string(),
-    };
-    Failure::Explained(format!("can't connect to the gateway: {cause}"))
-}
-
-impl From<ServiceError> for Failure {
-    fn from(error: ServiceError) -> Self {
-        Self::Explained(match error {
-            ServiceError::McpError(error) => format!("{} (code {})", error.message, error.code.0),
-            other => root_cause(&other),
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Explained(match fault {
+            Fault::Unauthorized(_) => {
+                "the gateway refused this caller; give a valid key or token with \
+                --token or TRUNKLINE_TOKEN, and a host name that it allows"
+                    .into()
+            }
+            fault => format!("the gateway: {fault}"),
         })
     }
-}
-
-/// The innermost error, which is the one that says "connection refused".
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.last().unwrap_or(error).to_string()
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::{Failure, Outcome, client::root_cause, setup::ConfigFiles, terminal};
-use crate::config::Config;
+use super::{Failure, Outcome, setup::ConfigFiles, terminal};
+use crate::{config::Config, upstream::explain};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -49,7 +49,7 @@ pub(super) async fn run(options: Options) -> Outcome {
         ))),
         Err(error) => Err(Failure::Explained(format!(
             "no answer from {url}: {}; is the gateway running, with this --admin address?",
-            root_cause(&error)
+            explain(&error.without_url())
         ))),
     }
 }

@@ -13,6 +13,7 @@ use super::{Failure, Outcome, setup::Servers, terminal};
 use crate::{
     config::Files,
     observe::Observer,
+    os,
     upstream::oauth::{Client, Login, OAuthError},
 };
 
@@ -95,7 +96,7 @@ pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
 
 /// Uses no shell, since the server chose the URL.
 fn open_browser(url: &str) {
-    let mut command = Command::new(env::var_os("BROWSER").unwrap_or(crate::os::BROWSER.into()));
+    let mut command = Command::new(env::var_os("BROWSER").unwrap_or(os::BROWSER.into()));
     command
         .arg(url)
         .stdin(Stdio::null())

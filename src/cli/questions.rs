@@ -1,74 +1,45 @@
-//! Puts a server's progress and questions to the person at the terminal.
+//! Puts a server's questions to the person at the terminal.
 
-use std::io;
+use std::{io, sync::Arc};
 
-use rmcp::{
-    ClientHandler, ErrorData, RoleClient,
-    model::{
-        ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, Implementation,
-        ProgressNotificationParam, ProtocolVersion,
-    },
-    service::{NotificationContext, RequestContext},
-};
 use serde_json::{Map, Value, json};
 use tokio::{sync::Mutex, task};
 
 use super::terminal;
+use crate::{
+    upstream::Ask,
+    wire::{Failure, Message},
+};
 
-#[derive(Default)]
-pub(super) struct Terminal {
-    /// Questions may arrive together, and are asked one at a time.
-    turn: Mutex<()>,
+/// An answer, or the `action` with which the person refused to give one.
+type Answer<T> = Result<T, &'static str>;
+
+const DECLINE: &str = "decline";
+const CANCEL: &str = "cancel";
+
+pub(super) async fn put(ask: Ask, turn: Arc<Mutex<()>>) {
+    if ask.needs().is_none() {
+        let refusal = Failure::unknown_method(&ask.question.method());
+        return ask.answer(refusal.into_message(b"0"));
+    }
+    let _turn = turn.lock().await;
+    let request = serde_json::from_slice(ask.question.body().raw()).unwrap_or_default();
+    let answer = task::spawn_blocking(move || interview(&request)).await;
+    let result = answer
+        .unwrap_or(Err(CANCEL))
+        .unwrap_or_else(|action| json!({ "action": action }));
+    ask.answer(Message::result(result.to_string()));
 }
 
-impl ClientHandler for Terminal {
-    fn get_info(&self) -> ClientConfig {
-        let capabilities = json!({"elicitation": {"form": {}, "url": {}}});
-        let capabilities = serde_json::from_value(capabilities).unwrap_or_default();
-        let identity = Implementation::new("trunkline-cli", env!("CARGO_PKG_VERSION"));
-        // A session ends with the command, and takes its child processes with it.
-        ClientConfig::new(capabilities, identity)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_progress(
-        &self,
-        step: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        let total = step
-            .total
-            .map_or_else(String::new, |total| format!("/{total}"));
-        let message = step.message.unwrap_or_default();
-        terminal::note(format!("progress {}{total} {message}", step.progress).trim_end());
-    }
-
-    async fn create_elicitation(
-        &self,
-        request: ElicitRequestParams,
-        _: RequestContext<RoleClient>,
-    ) -> Result<ElicitResult, ErrorData> {
-        let _turn = self.turn.lock().await;
-        let request = serde_json::to_value(request).unwrap_or_default();
-        let answer = task::spawn_blocking(move || interview(&request)).await;
-        Ok(answer
-            .unwrap_or(Err(ElicitationAction::Cancel))
-            .unwrap_or_else(ElicitResult::new))
-    }
-}
-
-/// An answer, or the way in which the person refused to give one.
-type Answer<T> = Result<T, ElicitationAction>;
-
-fn interview(request: &Value) -> Answer<ElicitResult> {
+fn interview(request: &Value) -> Answer<Value> {
     terminal::note(&format!(
         "The server asks: {}",
         request["message"].as_str().unwrap_or_default()
     ));
-    let accepted = ElicitResult::new(ElicitationAction::Accept);
+
     if let Some(url) = request["url"].as_str() {
         terminal::note(&format!("It wants you to open {url}"));
-        return confirm().map(|()| accepted);
+        return confirm().map(|()| json!({ "action": "accept" }));
     }
     let schema = &request["requestedSchema"];
     let mut content = Map::new();
@@ -87,13 +58,13 @@ fn interview(request: &Value) -> Answer<ElicitResult> {
             }
         }
     }
-    Ok(accepted.with_content(content.into()))
+    Ok(json!({ "action": "accept", "content": content }))
 }
 
 fn confirm() -> Answer<()> {
     match ask("Go on?", &json!({"type": "boolean"}), true)? {
         Some(Value::Bool(true)) => Ok(()),
-        _ => Err(ElicitationAction::Decline),
+        _ => Err(DECLINE),
     }
 }
 
@@ -107,10 +78,10 @@ fn ask(name: &str, field: &Value, required: bool) -> Answer<Option<Value>> {
         terminal::prompt(&label(name, field, required));
         let Some(Ok(line)) = io::stdin().lines().next() else {
             terminal::note("");
-            return Err(ElicitationAction::Cancel);
+            return Err(CANCEL);
         };
         let value = match (line.trim(), field.get("default")) {
-            ("/decline", _) => return Err(ElicitationAction::Decline),
+            ("/decline", _) => return Err(DECLINE),
             ("", Some(default)) => return Ok(Some(default.clone())),
             ("", None) if required => continue,
             ("", None) => return Ok(None),

@@ -137,7 +137,7 @@ impl Setup {
             (&self.listen, &mut gateway.listen),
             (&self.admin, &mut gateway.admin),
         ] {
-            for address in &flag {
+            if let Some(address) = flag {
                 setting.clone_from(address);
             }
         }

@@ -4,6 +4,8 @@ use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
+use crate::observe::logs;
+
 /// Writes a line of results. A terminal is spared control characters; a pipe gets the text as it is.
 pub(super) fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
@@ -31,15 +33,9 @@ pub(super) fn prompt(text: &str) {
 
 /// Escapes what would let a server's text drive the terminal.
 fn printable(text: &str) -> String {
-    let mut printable = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            printable.extend(character.escape_default());
-        } else {
-            printable.push(character);
-        }
-    }
-    printable
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<_> = text.split('\n').map(logs::printable).collect();
+    lines.join("\n")
 }
 
 /// Rows in aligned columns.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::{Outcome, client::Target, terminal};
-use crate::observe::Observer;
+use crate::{
+    observe::Observer,
+    wire::{Json, ListKind},
+};
 
 const SUMMARY_LENGTH: usize = 100;
 
@@ -19,24 +22,24 @@ pub(super) struct Options {
 }
 
 pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
-    let listing = options.target.converse(observer, None, async |client| {
-        Ok(client.list_all_tools().await?)
+    let listing = options.target.converse(observer, None, async |gateway| {
+        Ok(gateway.list(ListKind::Tools).await?)
     });
-    let tools = listing.await?;
+    let items = listing.await?;
+    let tools = items.0.root();
     if options.json {
         return Ok(terminal::print_json(&tools)?);
     }
-    if tools.is_empty() {
+    let row = |tool: Json| {
+        let text = |key| tool.get_str(key).unwrap_or_default();
+        [text("name").into(), summary(&text("description"))]
+    };
+    let rows: Vec<_> = tools.elements().map(row).collect();
+    if rows.is_empty() {
         terminal::note("There are no tools.");
         return Ok(());
     }
-    let rows = tools.iter().map(|tool| {
-        let description = tool.description.as_deref().unwrap_or_default();
-        [tool.name.to_string(), summary(description)]
-    });
-    Ok(terminal::print(&terminal::table(
-        &rows.collect::<Vec<_>>(),
-    ))?)
+    Ok(terminal::print(&terminal::table(&rows))?)
 }
 
 fn summary(description: &str) -> String {

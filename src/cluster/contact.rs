@@ -4,9 +4,10 @@ use std::{io, net::SocketAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tokio::net::{UdpSocket, lookup_host};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Cluster, Peer, SetupError, Unavailable, peer::fingerprint, store::key};
+use crate::urls::{address_of, is_http};
 
 pub(super) const READ: &str = "return redis.call('GET', KEYS[1])";
 
@@ -32,12 +33,9 @@ fn context(id: &str) -> [&[u8]; 2] {
 pub(super) fn read_advertised(text: &str) -> Result<Url, SetupError> {
     let scheme = if text.contains("://") { "" } else { "http://" };
     let can_be_dialled = |url: &Url| {
-        let is_any = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_unspecified(),
-            Some(Host::Ipv6(address)) => address.is_unspecified(),
-            _ => false,
-        };
-        matches!(url.scheme(), "http" | "https") && !is_any && url.port() != Some(0)
+        let address = url.host_str().and_then(address_of);
+        let is_any = address.is_some_and(|address| address.is_unspecified());
+        is_http(url) && !is_any && url.port() != Some(0)
     };
     let url = Url::parse(&format!("{scheme}{text}")).ok();
     url.filter(can_be_dialled)

@@ -5,9 +5,6 @@ use std::time::Duration;
 use super::{Cluster, Unavailable, store::hidden_key};
 use crate::config::RateLimit;
 
-/// Keeps a time in microseconds within the integers that Lua can hold.
-const LONGEST_PERIOD: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
-
 /// The key holds the time at which the bucket is full again. Returns the wait, in microseconds.
 pub(super) const COUNT: &str = "
 local time = redis.call('TIME')
@@ -25,7 +22,7 @@ impl Cluster {
         bucket: &str,
         limit: RateLimit,
     ) -> Result<Result<(), Duration>, Unavailable> {
-        let period = limit.per.0.min(LONGEST_PERIOD);
+        let period = limit.period();
         let Some(interval) = period.checked_div(limit.requests) else {
             return Ok(Err(period));
         };

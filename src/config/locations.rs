@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use crate::os;
+
 const DEFAULT_FILES: [&str; 5] = [
     "trunkline.yaml",
     "trunkline.yml",
@@ -67,12 +69,7 @@ fn user_files() -> Vec<(&'static str, PathBuf)> {
     let Some(home) = env::home_dir() else {
         return Vec::new();
     };
-    let settings = match env::consts::OS {
-        "macos" => Some(home.join("Library/Application Support")),
-        "windows" => env::var_os("APPDATA").map(PathBuf::from),
-        _ => env::var_os("XDG_CONFIG_HOME").map(PathBuf::from),
-    };
-    let settings = settings.unwrap_or_else(|| home.join(".config"));
+    let settings = os::settings_folder(&home);
     let in_home = HOME_FILES.map(|(client, path)| (client, home.join(path)));
     let in_settings = SETTINGS_FILES.map(|(client, path)| (client, settings.join(path)));
     in_home.into_iter().chain(in_settings).collect()

@@ -5,13 +5,13 @@
 use std::{
     env,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    net::IpAddr,
     path::{Path, PathBuf},
 };
 
 use url::Url;
 
 use super::{Config, Secret, ServerConfig, default_file, locations};
+use crate::urls::{address_of, is_local};
 
 /// Tells a child which files the gateways above it are serving.
 const PARENT: &str = "TRUNKLINE_PARENT";
@@ -98,14 +98,11 @@ fn starts_gateway_on(server: &ServerConfig, files: &[PathBuf]) -> bool {
 }
 
 fn points_at(url: &Url, listen: &str, public_url: Option<&str>) -> bool {
-    let is_local = |host: &str| {
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        host == "localhost" || address.is_ok_and(|ip| ip.is_unspecified() || ip.is_loopback())
-    };
+    let is_here = |host| is_local(host) || address_of(host).is_some_and(|it| it.is_unspecified());
     let host = url.host_str().unwrap_or_default();
     let on_listener = listen.rsplit_once(':').is_some_and(|(own_host, port)| {
         port.parse().ok() == url.port_or_known_default()
-            && (host == own_host || (is_local(host) && is_local(own_host)))
+            && (host == own_host || (is_here(host) && is_here(own_host)))
     });
     let under_public = public_url
         .and_then(|base| url.as_str().strip_prefix(base.trim_end_matches('/')))

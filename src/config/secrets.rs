@@ -47,8 +47,8 @@ impl Found {
             self.named(name, value);
         }
         for (name, value) in &server.env {
-            for value in &value {
-                self.named(name, &value.0);
+            if let Some(Secret(value)) = value {
+                self.named(name, value);
             }
         }
         let mut flag = "";
@@ -70,14 +70,14 @@ impl Found {
                 self.named("", query);
             }
         }
-        if let Some(oauth) = &server.oauth {
-            for secret in &oauth.client_secret {
-                self.secret(&secret.0);
-            }
+        if let Some(oauth) = &server.oauth
+            && let Some(Secret(secret)) = &oauth.client_secret
+        {
+            self.secret(secret);
         }
         for change in server.tools.overrides.values() {
             for (name, value) in &change.arguments {
-                for text in value.as_str() {
+                if let Some(text) = value.as_str() {
                     self.named(name, text);
                 }
             }
@@ -130,22 +130,22 @@ impl Found {
     }
 
     fn secret(&mut self, text: &str) {
-        let text = text.trim();
-        let token = text.split_once(' ').and_then(|(scheme, token)| {
-            let schemes = ["bearer", "basic", "token", "apikey"];
-            schemes
-                .contains(&scheme.to_lowercase().as_str())
-                .then_some(token)
-        });
-        // Logs go line by line, so each line of a key is masked on its own.
-        for part in text.lines().chain(token).chain([text]).map(str::trim) {
-            let is_switch =
-                ["true", "false", "none", "null"].contains(&part.to_lowercase().as_str());
-            if part.len() >= SHORTEST && !is_switch {
-                self.0.push(part.into());
-            }
-        }
+        self.0.extend(secret_parts(text).map(String::from));
     }
+}
+
+/// What has to be masked of a secret: the whole, each line, since logs go line by line, and the
+/// token without its scheme.
+pub(crate) fn secret_parts(text: &str) -> impl Iterator<Item = &str> {
+    let is_one_of =
+        |text: &str, words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    let token = text.trim().split_once(' ').and_then(|(scheme, token)| {
+        is_one_of(scheme, ["bearer", "basic", "token", "apikey"]).then_some(token)
+    });
+    let parts = text.lines().chain(token).chain([text]).map(str::trim);
+    parts.filter(move |part| {
+        part.len() >= SHORTEST && !is_one_of(part, ["true", "false", "none", "null"])
+    })
 }
 
 /// Whether a variable, header or flag of this name holds a credential.

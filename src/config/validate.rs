@@ -6,6 +6,7 @@ use url::Url;
 use super::{
     CallerValue, GatewayConfig, RateLimit, ServerConfig, TransportKind, error::Problem, tree::Node,
 };
+use crate::urls::is_http;
 
 /// A section under inspection, so that a failed check can point at its key.
 struct Section<'a>(&'a Node);
@@ -61,8 +62,8 @@ impl Section<'_> {
     }
 
     fn web_address(&self, path: &[&str], address: Option<&String>) -> Result<(), Problem> {
-        let is_web = |url: Url| matches!(url.scheme(), "http" | "https");
-        let valid = address.is_none_or(|address| Url::parse(address).is_ok_and(is_web));
+        let valid =
+            address.is_none_or(|address| Url::parse(address).is_ok_and(|url| is_http(&url)));
         self.require(
             valid,
             path,

@@ -137,7 +137,7 @@ impl Drop for Exchange {
             rest.session = self.session.take();
             runtime.spawn(async move {
                 while let Some(outgoing) = rest.next().await {
-                    for (session, _) in &rest.session {
+                    if let Some((session, _)) = &rest.session {
                         session.divert(&outgoing.message);
                     }
                 }

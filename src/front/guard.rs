@@ -1,12 +1,13 @@
 //! `Host` and `Origin` checks against DNS rebinding and foreign pages, and CORS for listed origins.
 
-use std::net::IpAddr;
-
 use http::{HeaderMap, HeaderValue, header};
 use url::Url;
 
 use super::Entrance;
-use crate::config::GatewayConfig;
+use crate::{
+    config::GatewayConfig,
+    urls::{address_of, is_local},
+};
 
 pub(super) struct Guard {
     hosts: Vec<String>,
@@ -21,16 +22,6 @@ fn without_port(authority: &str) -> &str {
         Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => host,
         _ => authority,
     }
-}
-
-fn address_of(host: &str) -> Option<IpAddr> {
-    host.trim_matches(['[', ']']).parse().ok()
-}
-
-fn is_local(host: &str) -> bool {
-    host == "127.0.0.1"
-        || host.eq_ignore_ascii_case("localhost")
-        || address_of(host).is_some_and(|address| address.is_loopback())
 }
 
 impl Guard {

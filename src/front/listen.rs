@@ -152,12 +152,13 @@ impl Front {
             .collect();
         for (subscription, (key, name)) in subscribed.iter().zip(wanted.values()) {
             match subscription {
-                Ok(_) => granted
-                    .entry(*key)
-                    .or_insert(Value::Array(Vec::new()))
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|names| names.push((**name).into())),
+                Ok(_) => {
+                    if let Value::Array(names) =
+                        granted.entry(*key).or_insert(Value::Array(Vec::new()))
+                    {
+                        names.push((**name).into());
+                    }
+                }
                 Err(Err(failure)) if failure.code() == code::MISSING_CAPABILITY => {
                     return Err(failure.clone());
                 }

@@ -226,7 +226,7 @@ impl Replier<'_> {
             .map(|session| session.opening_of(&stream))
             .unwrap_or_default();
         let attachment = stream.attach(None);
-        for outgoing in &early {
+        for outgoing in early {
             stream.send(&outgoing.message);
         }
         let feeding = tokio::spawn(async move {

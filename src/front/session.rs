@@ -161,13 +161,8 @@ impl Session {
                     *own == id.raw()
                         || serde_json::from_slice::<String>(own).is_ok_and(|own| id.is(&own))
                 };
-                for (_, sink) in self
-                    .state
-                    .lock()
-                    .calls
-                    .values()
-                    .filter(|(own, _)| is_it(own))
-                {
+                let state = self.state.lock();
+                for (_, sink) in state.calls.values().filter(|(own, _)| is_it(own)) {
                     sink.cancel();
                 }
             }
@@ -185,8 +180,8 @@ impl Session {
         let ask = response
             .id()
             .and_then(|id| self.state.lock().questions.take(id));
-        for ask in ask {
-            ask.answer(response.clone());
+        if let Some(ask) = ask {
+            ask.answer(response);
         }
     }
 

@@ -169,7 +169,7 @@ impl Stream {
                 state.unsent.queue.push_front(entry);
             }
         }
-        state.generation = state.generation + 1;
+        state.generation += 1;
         state.has_reader = true;
         state.wake();
         Attachment {

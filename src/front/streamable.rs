@@ -115,9 +115,9 @@ impl Front {
         message: Message,
         stateless: bool,
     ) -> Result<Response, Refused> {
-        if !(claims_modern(visit) && message.kind() == Kind::Notification) {
-            self.session_if_any(visit, stateless)?
-                .map(|session| session.receive(Ok(message), visit.sender()));
+        let is_modern_notice = claims_modern(visit) && message.kind() == Kind::Notification;
+        if !is_modern_notice && let Some(session) = self.session_if_any(visit, stateless)? {
+            session.receive(Ok(message), visit.sender());
         }
         Ok(reply::empty(StatusCode::ACCEPTED))
     }

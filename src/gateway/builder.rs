@@ -85,8 +85,8 @@ impl Builder {
             sealer,
             context: Arc::new(Context::new(settings, observer)),
             throttle: match &cluster {
-                Some(cluster) => Box::new(SharedRates(cluster.clone(), Rates::new())),
-                None => Box::new(Rates::new()),
+                Some(cluster) => Box::new(SharedRates(cluster.clone(), Rates::default())),
+                None => Box::new(Rates::default()),
             },
         });
         let front_settings = Settings::new(settings, None).map_err(Error::about("gateway.auth"))?;

@@ -116,9 +116,7 @@ impl Gateway {
         }
 
         if bridge.flights.total() > 0 {
-            for server in self.0.servers() {
-                server.shut_down();
-            }
+            self.0.shut_down_servers();
             wait_until(Instant::now() + LAST_WRITES, || {
                 bridge.flights.total() <= bridge.parked()
             })
@@ -129,9 +127,7 @@ impl Gateway {
         front.registry.end_all();
         front.connections.close();
         let _ = timeout(LAST_WRITES, front.connections.wait()).await;
-        for server in self.0.servers() {
-            server.shut_down();
-        }
+        self.0.shut_down_servers();
         let context = &self.core().context;
         context.cleanup.close();
         context.cleanup.wait().await;
@@ -140,6 +136,12 @@ impl Gateway {
 }
 
 impl Inner {
+    fn shut_down_servers(&self) {
+        for server in self.servers() {
+            server.shut_down();
+        }
+    }
+
     fn servers(&self) -> Vec<Arc<Server>> {
         let current = self.front.bridge.router.topology.load();
         current
@@ -156,9 +158,7 @@ impl Drop for Inner {
     fn drop(&mut self) {
         self.front.closing.cancel();
         self.front.registry.end_all();
-        for server in self.servers() {
-            server.shut_down();
-        }
+        self.shut_down_servers();
     }
 }
 

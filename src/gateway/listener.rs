@@ -12,7 +12,10 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 
 use super::{Error, Gateway};
-use crate::front::{Entrance, Mount, tls_acceptor};
+use crate::{
+    front::{Entrance, Mount, tls_acceptor},
+    os,
+};
 
 const ROUTES: [&str; 9] = [
     "/mcp",
@@ -126,7 +129,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     } else {
         TcpSocket::new_v6()
     }?;
-    socket.set_reuseaddr(crate::os::REUSES_ADDRESS)?;
+    socket.set_reuseaddr(os::REUSES_ADDRESS)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }

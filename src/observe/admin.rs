@@ -20,6 +20,7 @@ use super::{
     page,
     snippets::{Snippet, snippets},
 };
+use crate::urls::is_local;
 
 const MOST_CONNECTIONS: usize = 512;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -188,10 +189,7 @@ fn is_loopback(address: IpAddr) -> bool {
 
 fn names_loopback(host: Option<&HeaderValue>) -> bool {
     let authority = host.and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    authority.is_some_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_loopback)
-    })
+    authority.is_some_and(|authority| is_local(authority.host()))
 }
 
 #[cfg(test)]

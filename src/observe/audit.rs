@@ -15,7 +15,7 @@ use super::{
     Observer,
     outlet::{Outlet, Patience},
 };
-use crate::config;
+use crate::{config, os};
 
 const FORMAT_VERSION: u32 = 1;
 const PATIENCE: Patience = Patience {
@@ -75,11 +75,11 @@ impl Audit {
             source,
         };
         let path = config.file.clone();
-        let mut file = crate::os::open_private_log(&path).map_err(failed)?;
+        let mut file = os::open_private_log(&path).map_err(failed)?;
         let lost = observer.metrics.lost_audit_lines();
         let write = move |lines: &[u8], refused| {
             // Opening it again follows a rotation without being told.
-            if let Ok(current) = crate::os::open_private_log(&path) {
+            if let Ok(current) = os::open_private_log(&path) {
                 file = current;
             }
             if let Err(error) = file.write_all(lines) {

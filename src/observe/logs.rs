@@ -168,14 +168,14 @@ impl Style {
         if let Some(server) = fields.shift_remove("server") {
             // The bar marks a server's own words, which could otherwise pass for the gateway's.
             let mark = if target == CHILD { " |" } else { ":" };
-            line += &self.paint("36", &format!(" {}{mark}", printable(&server)));
+            line += &self.paint("36", &format!(" {}{mark}", shown(&server)));
         }
         if let Some(message) = fields.shift_remove("message") {
-            write!(line, " {}", printable(&message)).ok();
+            write!(line, " {}", shown(&message)).ok();
         }
         for (key, value) in &fields {
             line += &self.paint("2", &format!(" {key}="));
-            line += &printable(value);
+            line += &shown(value);
         }
         line
     }
@@ -189,11 +189,12 @@ impl Style {
     }
 }
 
+fn shown(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), printable)
+}
+
 /// Escapes what could start a line, drive a terminal or reorder the text around it.
-fn printable(value: &Value) -> String {
-    let Some(text) = value.as_str() else {
-        return value.to_string();
-    };
+pub(crate) fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

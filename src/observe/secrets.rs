@@ -8,17 +8,11 @@ use std::{
 use aho_corasick::{AhoCorasick, BuildError};
 use arc_swap::ArcSwap;
 use indexmap::IndexSet;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::{config::secret_parts, urls::escape};
 
 const MASK: &str = "***";
-/// Shorter values would blot out ordinary words and numbers.
-const SHORTEST: usize = 4;
 const MOST_SPELLINGS: usize = 8192;
-const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
 
 #[derive(Default)]
 pub(super) struct Secrets(ArcSwap<Known>);
@@ -114,30 +108,17 @@ fn string_literal(json: &str) -> &str {
     closing.map_or(json, |closing| &json[..=closing])
 }
 
-/// The forms in which a secret turns up: whole, line by line, without its scheme, and escaped.
+/// The forms in which a secret's parts turn up: plain, and escaped for JSON or a URL.
 fn spellings(secret: &str) -> Vec<Arc<str>> {
-    let credential = secret.split_once(' ').and_then(|(scheme, credential)| {
-        let schemes = ["bearer", "basic", "token"];
-        schemes
-            .contains(&scheme.to_ascii_lowercase().as_str())
-            .then_some(credential)
+    let forms = secret_parts(secret).flat_map(|part| {
+        let json = serde_json::Value::from(part).to_string();
+        [
+            part.into(),
+            json[1..json.len() - 1].into(),
+            escape(part).into(),
+        ]
     });
-    let parts = [secret]
-        .into_iter()
-        .chain(secret.lines().chain(credential).map(str::trim));
-    parts
-        .filter(|part| part.len() >= SHORTEST)
-        .flat_map(|part| {
-            let json = serde_json::Value::from(part).to_string();
-            [
-                part.into(),
-                json[1..json.len() - 1].into(),
-                utf8_percent_encode(part, RESERVED_IN_URLS)
-                    .to_string()
-                    .into(),
-            ]
-        })
-        .collect()
+    forms.collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Linux and macOS: process groups, signals, and the duties of PID 1.
 
 use std::{
+    env,
     ffi::OsString,
     fs,
     io::{self, Write},
@@ -8,7 +9,7 @@ use std::{
         fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
         process::CommandExt,
     },
-    path::Path,
+    path::{Path, PathBuf},
     process::{self, ChildStdin, ExitCode, Stdio},
     sync::OnceLock,
 };
@@ -31,6 +32,14 @@ pub(crate) const BROWSER: &str = if cfg!(target_os = "macos") {
 
 /// Lets a restarted gateway bind its address at once.
 pub(crate) const REUSES_ADDRESS: bool = true;
+
+/// Where applications keep their settings.
+pub(crate) fn settings_folder(home: &Path) -> PathBuf {
+    if cfg!(target_os = "macos") {
+        return home.join("Library/Application Support");
+    }
+    env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from)
+}
 
 pub(crate) fn permissions(mode: u32) -> Option<fs::Permissions> {
     Some(fs::Permissions::from_mode(mode))
@@ -76,8 +85,8 @@ pub(crate) fn prepare() -> Option<ExitCode> {
 async fn act_as_init() -> io::Result<ExitCode> {
     let mut signals = Signals::new()?;
     let mut exits = unix::signal(SignalKind::child())?;
-    let mut command = process::Command::new(std::env::current_exe()?);
-    let gateway = Pid::from_child(&command.args(std::env::args_os().skip(1)).spawn()?);
+    let mut command = process::Command::new(env::current_exe()?);
+    let gateway = Pid::from_child(&command.args(env::args_os().skip(1)).spawn()?);
     loop {
         tokio::select! {
             signal = signals.next() => {

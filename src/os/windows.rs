@@ -1,6 +1,12 @@
 //! Windows: job objects, console events, and `.cmd` launchers.
 
-use std::{ffi::OsString, fs, io, path::Path, process::ExitCode};
+use std::{
+    env,
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use process_wrap::tokio::{CommandWrap, JobObject, KillOnDrop};
 use tokio::{process::Command, signal::windows};
@@ -11,6 +17,10 @@ pub(crate) const BROWSER: &str = "explorer";
 
 /// Here it would let another program take the port.
 pub(crate) const REUSES_ADDRESS: bool = false;
+
+pub(crate) fn settings_folder(home: &Path) -> PathBuf {
+    env::var_os("APPDATA").map_or_else(|| home.join("AppData/Roaming"), PathBuf::from)
+}
 
 /// Files take the access rules of their folder.
 pub(crate) fn permissions(_mode: u32) -> Option<fs::Permissions> {

@@ -239,11 +239,10 @@ impl Destination {
             }
         };
         if is_error {
-            return body
-                .get("data")
-                .into_iter()
-                .filter(|_| all_its_own)
-                .for_each(|data| qualify(data, edits));
+            if all_its_own && let Some(data) = body.get("data") {
+                qualify(data, edits);
+            }
+            return;
         }
         qualify_meta(mark, body, edits);
         for path in method.uri_holders() {

@@ -148,9 +148,10 @@ impl Reach<'_> {
         let known = {
             let mut views = self.topology.views.0.lock();
             let position = views.iter().position(|view| view.key == key);
-            position
-                .map(|position| views[..=position].rotate_right(1))
-                .and_then(|()| views.first().cloned())
+            position.map(|position| {
+                views[..=position].rotate_right(1);
+                views[0].clone()
+            })
         };
         known.unwrap_or_else(|| {
             let view = Arc::new(self.merge(key, &tables));

@@ -157,7 +157,7 @@ impl Entry {
             qualify_meta(mark, item, &mut edits);
             item.each_at(&["resources", "*", "uri"], &mut |uri| {
                 if let Some(own) = uri.as_str().filter(|_| kind == ListKind::Skills) {
-                    edits.replace(uri, quote(&mark.qualify(own)));
+                    edits.replace(uri, quote(&mark.qualify(&own)));
                 }
             });
         }

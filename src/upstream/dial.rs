@@ -108,6 +108,16 @@ impl Address {
         }
     }
 
+    pub fn close_idle_connections(&self) {
+        if let Self::Http { site, .. } = self {
+            site.close_idle_connections();
+        } else if let Self::Rest(api) = self
+            && let Some(api) = api.get()
+        {
+            api.close_idle_connections();
+        }
+    }
+
     pub async fn open(
         &self,
         peer: &Arc<Peer>,
@@ -159,7 +169,9 @@ pub(super) struct Unfinished(pub Option<Arc<Link>>);
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        self.0.take().map(|link| link.close(Fault::Starting));
+        if let Some(link) = self.0.take() {
+            link.close(Fault::Starting);
+        }
     }
 }
 

@@ -55,7 +55,8 @@ impl Awaited {
 
 impl Ask {
     pub fn new(question: Message, origin: Origin) -> (Self, Awaited) {
-        let ((reply, answer), withdrawn) = (oneshot::channel(), CancellationToken::new());
+        let (reply, answer) = oneshot::channel();
+        let withdrawn = CancellationToken::new();
         let awaited = Awaited(answer, withdrawn.clone().drop_guard());
         (
             Self {

@@ -4,6 +4,8 @@ use std::{error::Error, time::Duration};
 
 use http::StatusCode;
 
+use crate::wire::Failure;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("{0}")]
@@ -77,11 +79,15 @@ impl Fault {
     }
 }
 
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::internal(fault.label(), fault.to_string())
+    }
+}
+
 /// An error with its causes, which is where libraries put the part that helps.
 pub(crate) fn explain(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    let causes: Vec<_> = causes.map(ToString::to_string).collect();
+    causes.join(": ")
 }

@@ -7,10 +7,9 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri, header};
 use parking_lot::RwLock;
-use url::{Position, Url};
+use url::Url;
 
-pub(super) use self::pool::Reply;
-use self::{connect::Connector, pool::Pool};
+pub(super) use self::pool::{Pool, Reply};
 use super::{Credentials, Fault, fault::explain, oauth::Authorizer, peer::Peer};
 use crate::wire::Rope;
 
@@ -18,7 +17,7 @@ use crate::wire::Rope;
 pub(super) static JSON: HeaderValue = HeaderValue::from_static("application/json; charset=utf-8");
 pub(super) static EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream");
 
-const MAX_REDIRECTS: usize = 5;
+pub(super) const MAX_REDIRECTS: usize = 5;
 const MAX_TOKEN_RENEWALS: usize = 2;
 
 pub(super) struct Site {
@@ -53,19 +52,32 @@ pub(super) fn credential_headers(
     Ok(headers)
 }
 
+pub(super) fn request(
+    method: Method,
+    target: Uri,
+    headers: HeaderMap,
+    body: Rope,
+) -> Request<Rope> {
+    let mut request = Request::new(body);
+    *request.method_mut() = method;
+    *request.uri_mut() = target;
+    *request.headers_mut() = headers;
+    request
+}
+
 impl Site {
     pub fn new(peer: Arc<Peer>, address: &str) -> Result<Self, Fault> {
         let invalid =
             |cause: String| Fault::Unreachable(format!("its `url` is not valid: {cause}"));
         let url = Url::parse(address).map_err(|error| invalid(error.to_string()))?;
-        let connector = Connector::new(&url, peer.context.clone()).map_err(invalid)?;
-        let mut headers = connector.headers(&url);
+        let pool = Arc::new(Pool::new(&url, peer.context.clone()).map_err(invalid)?);
+        let mut headers = pool.headers(&url);
         headers.extend(credential_headers(&peer, None)?);
         let forwards = |name: &String| name.eq_ignore_ascii_case("authorization");
         let has_own = headers.contains_key(header::AUTHORIZATION)
             || peer.config.forward.headers.keys().any(forwards);
         let authorizer = (!has_own).then(|| Authorizer::new(&peer, address));
-        let pool = Arc::new(Pool::new(connector));
+
         Ok(Self {
             url,
             peer,
@@ -77,13 +89,8 @@ impl Site {
         })
     }
 
-    /// The request target for `url`'s path on this site, whatever host `url` names.
     pub fn target(&self, url: &Url) -> Result<Uri, Fault> {
-        let path = &url[Position::BeforePath..Position::AfterQuery];
-        self.pool
-            .connector
-            .target(path)
-            .map_err(|error| Fault::Unreachable(format!("invalid path: {error}")))
+        self.pool.target(url)
     }
 
     /// The headers that every request of one link carries.
@@ -114,20 +121,14 @@ impl Site {
                 Some(authorizer) => authorizer.bearer().await.map_err(unauthorized)?,
                 None => None,
             };
-            let request = || {
-                let (headers, body) = build();
-                let mut request = Request::new(body);
-                *request.method_mut() = method.clone();
-                *request.uri_mut() = target.read().clone();
-                *request.headers_mut() = headers;
+            let authorized = || {
+                let (mut headers, body) = build();
                 if let Some(bearer) = &bearer {
-                    request
-                        .headers_mut()
-                        .insert(header::AUTHORIZATION, bearer.clone());
+                    headers.insert(header::AUTHORIZATION, bearer.clone());
                 }
-                request
+                request(method.clone(), target.read().clone(), headers, body)
             };
-            let reply = self.pool.send(request).await?;
+            let reply = self.pool.send(authorized).await?;
             match reply.status.as_u16() {
                 301 | 302 | 307 | 308 => {
                     redirects += 1;
@@ -145,11 +146,7 @@ impl Site {
     /// A server behind a TLS terminator names itself with `http`, so the scheme is not compared.
     /// The request stays on this site's connections in any case.
     fn follow(&self, reply: &Reply, count: usize) -> Result<Uri, Fault> {
-        let location = reply
-            .headers
-            .get(header::LOCATION)
-            .and_then(|value| value.to_str().ok());
-        match location.and_then(|location| self.url.join(location).ok()) {
+        match reply.location(&self.url) {
             Some(to)
                 if count <= MAX_REDIRECTS
                     && (to.host(), to.port()) == (self.url.host(), self.url.port()) =>
@@ -173,7 +170,7 @@ impl Site {
 
     async fn reauthorize(
         &self,
-        reply: Reply,
+        mut reply: Reply,
         sent: Option<HeaderValue>,
         count: usize,
     ) -> Result<(), Fault> {
@@ -194,9 +191,12 @@ impl Site {
             }
             _ => "check the credentials that are configured for it".into(),
         };
-        Err(Fault::Unauthorized(format!(
-            "it answered HTTP {status}: {cause}"
-        )))
+        // A 403 may be about something else, such as the Host, which only its body says.
+        let refusal = match status {
+            StatusCode::FORBIDDEN => self.refusal(status, &reply.error_body().await),
+            _ => Fault::Status(status, String::new()),
+        };
+        Err(Fault::Unauthorized(format!("{refusal}: {cause}")))
     }
 
     /// The fault for an unexpected status, with the start of the body.

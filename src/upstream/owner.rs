@@ -23,7 +23,7 @@ use super::{
     lists::Shelves,
     slot::Slot,
 };
-use crate::wire::{Level, Message, notice};
+use crate::wire::{Era, Level, Message, notice};
 
 /// The most sets of capabilities and credentials for which one owner keeps a link to one server.
 const MAX_HOLDINGS: usize = 16;
@@ -113,11 +113,10 @@ impl Owner {
         {
             return held.clone();
         }
-        if holdings.iter().filter(for_server).count() >= MAX_HOLDINGS {
-            holdings
-                .iter()
-                .position(|held| held.server == *server)
-                .map(|oldest| holdings.remove(oldest));
+        if holdings.iter().filter(for_server).count() >= MAX_HOLDINGS
+            && let Some(oldest) = holdings.iter().position(|held| held.server == *server)
+        {
+            holdings.remove(oldest);
         }
         let held = Arc::new(Holding {
             server: server.clone(),
@@ -146,7 +145,7 @@ impl Owner {
         let legacy = links
             .iter()
             .filter(wanted)
-            .filter(|link| link.era == crate::wire::Era::Legacy);
+            .filter(|link| link.era == Era::Legacy);
         for link in legacy {
             link.post_later(message.clone());
         }

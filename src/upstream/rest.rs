@@ -15,88 +15,82 @@ mod result;
 mod schema;
 mod template;
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::HeaderMap;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, spawn_blocking};
 
 use self::{catalog::Catalog, document::Source, exchange::Client};
-use crate::config::ServerConfig;
+use super::{Fault, peer::Peer};
+use crate::wire::{Failure, Message};
 
-/// Why an API could not be loaded or called. No message holds an address or a credential.
+/// Why an API could not be loaded. No message holds a credential.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum RestError {
-    #[error("there is no tool named `{0}`")]
-    UnknownTool(String),
-    /// The request provably was not sent.
-    #[error("cannot connect: {0}")]
-    Unreachable(String),
-    /// The request may have run.
-    #[error("the request failed: {0}")]
-    Interrupted(String),
-    #[error("the response is larger than the limit of {0} bytes")]
-    TooLarge(usize),
+pub(super) enum RestError {
     #[error("cannot use the OpenAPI description: {0}")]
     Description(String),
     #[error("{0}")]
     Config(String),
-}
-
-impl From<tokio::task::JoinError> for RestError {
-    fn from(error: tokio::task::JoinError) -> Self {
-        Self::Interrupted(error.to_string())
-    }
+    #[error(transparent)]
+    Interrupted(#[from] JoinError),
 }
 
 /// The operations of one REST API.
-pub(crate) struct Api {
+pub(super) struct Api {
     catalog: Catalog,
     client: Client,
     max_bytes: usize,
 }
 
 impl Api {
-    /// Reads `openapi` and `operations`. `max_bytes` bounds each response to a call.
-    pub(crate) async fn load(config: &ServerConfig, max_bytes: usize) -> Result<Self, RestError> {
-        // Building a client reads the system's certificates.
-        let client = spawn_blocking(Client::new).await??;
-        let source = Source::read(config, &client).await?;
-        let config = config.clone();
+    /// Reads `openapi` and `operations`.
+    pub async fn load(peer: &Peer) -> Result<Self, RestError> {
+        let client = Client::new(peer.context.clone());
+        let source = Source::read(&peer.config, &client).await?;
+        let config = peer.config.clone();
         let catalog = spawn_blocking(move || Catalog::new(&config, source)).await??;
         Ok(Self {
             catalog,
             client,
-            max_bytes,
+            max_bytes: peer.context.message_limits().bytes,
         })
     }
 
     /// The JSON array of tool definitions.
-    pub(crate) fn tools(&self) -> Bytes {
+    pub fn tools(&self) -> Bytes {
         self.catalog.tools.clone()
     }
 
-    /// Runs one operation and returns its `CallToolResult`. `arguments` is a raw JSON object, or
-    /// empty. Invalid arguments and HTTP errors are tool errors, which a model can act on.
-    pub(crate) async fn call(
+    pub fn close_idle_connections(&self) {
+        self.client.close_idle_connections();
+    }
+
+    /// Runs one operation. `arguments` is a raw JSON object. Invalid arguments and HTTP errors are
+    /// tool errors, which a model can act on.
+    pub async fn call(
         &self,
         name: &str,
-        arguments: &[u8],
+        arguments: Bytes,
         headers: &HeaderMap,
-    ) -> Result<Vec<u8>, RestError> {
-        let operation = self.catalog.operations.get(name);
-        let operation = Arc::clone(operation.ok_or_else(|| RestError::UnknownTool(name.into()))?);
-        let arguments = arguments.to_vec();
+    ) -> Result<Message, Fault> {
+        let Some(operation) = self.catalog.operations.get(name).cloned() else {
+            let unknown = Failure::invalid_params(format!("there is no tool named `{name}`"));
+            return Ok(unknown.into_message(b"0"));
+        };
+        let is_quick = operation.schema.is_quick(arguments.len());
         let supplied = headers.clone();
-        // The description and the caller together decide how long validation takes.
-        let built = spawn_blocking(move || request::build(&operation, &arguments, supplied));
-        let request = match built.await? {
+        let build = move || request::build(&operation, &arguments, supplied);
+        let built = if is_quick {
+            build()
+        } else {
+            let interrupted = |error: JoinError| Fault::Unreachable(error.to_string());
+            spawn_blocking(build).await.map_err(interrupted)?
+        };
+        let request = match built {
             Ok(request) => request,
             Err(invalid) => return Ok(result::failure(&format!("Invalid arguments: {invalid}"))),
         };
         let reply = self.client.send(request, self.max_bytes).await?;
-        let hide = |text: &str| self.catalog.credentials.hide(text, headers);
-        Ok(result::of_reply(&reply, hide))
+        Ok(result::of_reply(&reply, &self.catalog.credentials, headers))
     }
 }
 

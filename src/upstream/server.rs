@@ -227,7 +227,9 @@ impl Server {
             Fault::Status(..) => self.peer.health.doubt.notify_one(),
             // This call's error is what tells the owner of the loss.
             Fault::Lost(cause) if link.cause_of_end().is_some() && link.is_stateful() => {
-                holding.map(|held| held.ran_on.lock().take_if(|lost| Arc::ptr_eq(lost, link)));
+                if let Some(held) = holding {
+                    held.ran_on.lock().take_if(|lost| Arc::ptr_eq(lost, link));
+                }
                 return Fault::Lost(format!("{cause}, and its state was reset"));
             }
             _ => {}

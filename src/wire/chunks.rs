@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Rope;
 
-pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+pub(crate) const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a message is larger than the limit of {0} bytes (gateway.limits.messageBytes)")]

@@ -67,7 +67,7 @@ impl Edits {
             Some(earlier) => [earlier.strip_suffix(b"}").unwrap_or(&earlier), b","].concat(),
             None => [b"\"", parent.as_bytes(), b"\":{"].concat(),
         };
-        for part in &members {
+        for part in members {
             text.extend_from_slice(part);
         }
         self.add(object, &[&text, b"}"]);
@@ -99,7 +99,7 @@ impl Edits {
         let start = self.text.len();
         self.text
             .reserve(parts.iter().map(|part| part.len()).sum::<usize>().max(64));
-        for part in &parts {
+        for part in parts {
             self.text.extend_from_slice(part);
         }
         self.list.push(Edit {

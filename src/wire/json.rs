@@ -3,6 +3,8 @@
 use std::{borrow::Cow, sync::Arc};
 
 use bytes::Bytes;
+use serde::{Serialize, Serializer, ser::Error};
+use serde_json::value::RawValue;
 
 use super::scan::{self, Span, SyntaxError};
 
@@ -226,10 +228,11 @@ impl<'a> Json<'a> {
             ["*", rest @ ..] => self
                 .elements()
                 .for_each(|element| element.each_at(rest, visit)),
-            [key, rest @ ..] => self
-                .get(key)
-                .into_iter()
-                .for_each(|v| v.each_at(rest, visit)),
+            [key, rest @ ..] => {
+                if let Some(value) = self.get(key) {
+                    value.each_at(rest, visit);
+                }
+            }
         }
     }
 
@@ -304,6 +307,22 @@ impl<'a> Json<'a> {
     }
 }
 
+/// For printing. Numbers and strings are written as they came.
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.is_object() {
+            let members = self.members();
+            serializer
+                .collect_map(members.map(|it| (it.key.as_str().unwrap_or_default(), it.value)))
+        } else if self.is_array() {
+            serializer.collect_seq(self.elements())
+        } else {
+            let scalar: &RawValue = serde_json::from_str(self.text()).map_err(S::Error::custom)?;
+            scalar.serialize(serializer)
+        }
+    }
+}
+
 /// Where the next member or element starts, unless the container ends first.
 #[inline]
 fn next_item(bytes: &[u8], follows: usize) -> Option<usize> {
@@ -317,5 +336,5 @@ fn next_item(bytes: &[u8], follows: usize) -> Option<usize> {
 
 /// Writes text as a JSON string.
 pub(crate) fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    serde_json::to_string(text).unwrap_or_default()
 }

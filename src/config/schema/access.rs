@@ -1,6 +1,6 @@
 //! Authentication, rates, TLS, auditing and upstream logins.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 use schemars::{JsonSchema, Schema, json_schema};
 use serde::{
@@ -118,6 +118,11 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
+    /// The period, kept within what the limiters can count.
+    pub(crate) fn period(self) -> Duration {
+        self.per.0.min(Period::LONGEST)
+    }
+
     fn default_period() -> Period {
         Period::seconds(60)
     }

@@ -12,7 +12,7 @@ pub struct Period(pub Duration);
 
 impl Period {
     /// Long enough to mean "never", and short enough to add to any clock.
-    const LONGEST: Duration = Duration::from_hours(10 * 366 * 24);
+    pub(crate) const LONGEST: Duration = Duration::from_hours(10 * 366 * 24);
 
     pub(crate) const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))

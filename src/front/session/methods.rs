@@ -10,7 +10,7 @@ use crate::{
     upstream::{Call, Client, Events, Topic},
     wire::{
         Abilities, Capabilities, Era, Failure, Field, IDENTITY, Level, Malformed, Message, Method,
-        Outcome, Request, Revision,
+        Outcome, Request, Revision, meta,
     },
 };
 
@@ -124,7 +124,7 @@ impl Session {
             Method::Ping => return Ok(Message::result("{}")),
             Method::SetLevel => {
                 let level = Level::read(request.message.body().get("level"))?;
-                for client in &mut self.state.lock().client {
+                if let Some(client) = &mut self.state.lock().client {
                     client.level = Some(level);
                 }
                 self.owner.set_level(level).await;
@@ -177,7 +177,7 @@ impl Session {
         let deliver = move |mut update: Message| {
             let (params, edits) = update.edit();
             if let Some(meta) = params.get("_meta") {
-                edits.remove(meta, &[crate::wire::meta::SUBSCRIPTION]);
+                edits.remove(meta, &[meta::SUBSCRIPTION]);
             }
             main.send(&update);
         };

@@ -22,8 +22,8 @@ impl Session {
             let Some(retained) = stream.retained() else {
                 return true;
             };
-            count = count + 1;
-            bytes = bytes + retained;
+            count += 1;
+            bytes += retained;
             count == 1
                 || count <= MAX_FINISHED_STREAMS && bytes <= limit
                 || stream.has_unsent() && count <= 16 * MAX_FINISHED_STREAMS && bytes <= limit

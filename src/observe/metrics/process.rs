@@ -1,6 +1,7 @@
 //! The `process_` figures that Prometheus clients share. All but the start time need Linux.
 
 use super::exposition::Exposition;
+use crate::os;
 
 pub(super) fn write(text: &mut Exposition, started: jiff::Timestamp) {
     let started = started.as_duration().as_secs_f64();
@@ -9,7 +10,7 @@ pub(super) fn write(text: &mut Exposition, started: jiff::Timestamp) {
         "When the process started, in Unix time.",
         started,
     );
-    let usage = crate::os::usage();
+    let usage = os::usage();
     for (name, help, value) in [
         (
             "process_cpu_seconds_total",

@@ -5,32 +5,33 @@ use std::{
     future::poll_fn,
     pin::{Pin, pin},
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{self, Poll, Waker},
     time::Duration,
 };
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::{HeaderMap, Request, StatusCode};
+use http::{HeaderMap, Request, StatusCode, Uri, header};
 use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::{body::Incoming, client::conn::http1};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::{task::coop, time::Instant};
+use url::{Position, Url};
 
 use super::connect::{Connector, Socket};
 use crate::{
-    upstream::{Fault, fault::explain},
-    wire::{Gather, Rope},
+    upstream::{Context, Fault, fault::explain},
+    wire::{Gather, Rope, TooLong},
 };
 
 /// Node and uvicorn close a connection after five idle seconds. A request that crossed that close
 /// could not be told from one that ran, so connections are retired sooner.
 const IDLE: Duration = Duration::from_secs(4);
 
-pub(super) struct Pool {
-    pub connector: Connector,
+pub(in crate::upstream) struct Pool {
+    connector: Connector,
     /// The most recently used last.
     idle: Mutex<Vec<(Instant, Box<Connection>)>>,
 }
@@ -41,7 +42,7 @@ struct Connection {
 }
 
 impl Connection {
-    fn advance(&mut self, context: &mut Context<'_>) {
+    fn advance(&mut self, context: &mut task::Context<'_>) {
         if self
             .driver
             .as_mut()
@@ -56,7 +57,8 @@ impl Connection {
         let mut work = pin!(coop::unconstrained(work));
         poll_fn(|context| {
             self.advance(context);
-            work.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            work.as_mut()
+                .poll(&mut task::Context::from_waker(Waker::noop()))
         })
         .await
     }
@@ -73,11 +75,24 @@ impl Connection {
 }
 
 impl Pool {
-    pub fn new(connector: Connector) -> Self {
-        Self {
-            connector,
+    /// For `url`'s origin. The error says why that can't be dialled.
+    pub fn new(url: &Url, context: Arc<Context>) -> Result<Self, String> {
+        Ok(Self {
+            connector: Connector::new(url, context)?,
             idle: Mutex::default(),
-        }
+        })
+    }
+
+    /// The request target for `url`'s path at this origin, whatever host `url` names.
+    pub fn target(&self, url: &Url) -> Result<Uri, Fault> {
+        let target = self
+            .connector
+            .target(&url[Position::BeforePath..Position::AfterQuery]);
+        target.map_err(|error| Fault::Unreachable(format!("invalid path: {error}")))
+    }
+
+    pub fn headers(&self, url: &Url) -> HeaderMap {
+        self.connector.headers(url)
     }
 
     pub fn prune(&self) {
@@ -149,6 +164,12 @@ pub(in crate::upstream) struct Reply {
 }
 
 impl Reply {
+    /// Where a redirect from `base` leads.
+    pub fn location(&self, base: &Url) -> Option<Url> {
+        base.join(self.headers.get(header::LOCATION)?.to_str().ok()?)
+            .ok()
+    }
+
     /// Safe to cancel.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Fault> {
         while let Some(connection) = &mut self.connection {
@@ -173,7 +194,7 @@ impl Reply {
 
     /// The whole body, of which `first` was already read.
     pub async fn collect(&mut self, first: Bytes, limit: usize) -> Result<Bytes, Fault> {
-        let too_long = |error: crate::wire::TooLong| Fault::Lost(error.to_string());
+        let too_long = |error: TooLong| Fault::Lost(error.to_string());
         let mut gather = Gather::new(first.len() as u64 + self.body.size_hint().lower(), limit)
             .map_err(too_long)?;
         gather.push(first).map_err(too_long)?;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Audience, Link, stamp::stamp};
 use crate::{
     upstream::{
-        Call, Fault, Sink,
+        Call, Client, Fault, Sink,
         transport::{Outgoing, UpstreamId},
     },
     wire::{Abilities, Era, Field, Json, Level, Message, Method, Request, Target, notice},
@@ -245,7 +245,7 @@ impl Link {
 
     /// A request of the gateway's own, made as the client that the link was opened for.
     pub fn own_call(&self, method: Method, params: impl AsRef<[u8]>) -> Call {
-        let client = crate::upstream::Client {
+        let client = Client {
             info: None,
             level: None,
             ..self.client.clone()

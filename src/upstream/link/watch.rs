@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Link;
 use crate::{
     upstream::{Event, Events, Fault, Origin, backoff::Backoff},
-    wire::{Era, Failure, Kind, ListKind, Message, Method, notice, quote},
+    wire::{Abilities, Era, Failure, Kind, ListKind, Message, Method, notice, quote},
 };
 
 /// How long a new link waits for its stream of list changes.
@@ -219,14 +219,14 @@ impl Link {
             call.client
                 .capabilities
                 .abilities
-                .set(crate::wire::Abilities::TASKS, filter.contains("taskIds"));
+                .set(Abilities::TASKS, filter.contains("taskIds"));
             let link = self.clone();
             let opened = Instant::now();
-            let mut events = Events::new(call.sink.clone(), async move {
-                link.exchange(&call)
-                    .await
-                    .map_err(|fault| Failure::internal(fault.label(), fault.to_string()))
-            });
+            let mut events =
+                Events::new(
+                    call.sink.clone(),
+                    async move { Ok(link.exchange(&call).await?) },
+                );
             while let Some(event) = events.next().await {
                 match event {
                     Event::Notice(message) if message.method() == notice::ACKNOWLEDGED => {
@@ -242,9 +242,10 @@ impl Link {
                     Event::Outcome(Ok(refusal))
                         if refusal.kind() == Kind::Error && first.is_some() =>
                     {
-                        return first
-                            .into_iter()
-                            .for_each(|first| drop(first.send(refusal.clone())));
+                        if let Some(first) = first {
+                            let _ = first.send(refusal);
+                        }
+                        return;
                     }
                     Event::Outcome(Err(_)) if !self.closed.is_cancelled() => {
                         self.peer.health.doubt.notify_one()

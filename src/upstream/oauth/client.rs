@@ -14,10 +14,10 @@ use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 use url::Url;
 
 use super::{
-    OAuthError, is_confidential,
+    OAuthError,
     token_file::{TokenFile, Tokens},
 };
-use crate::config::OAuthClient;
+use crate::{config::OAuthClient, urls::is_confidential};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -14,10 +14,9 @@ use url::Url;
 use super::{
     Client, OAuthError,
     client::{Issuer, unlogged},
-    is_loopback_http,
     token_file::Tokens,
 };
-use crate::config::Grant;
+use crate::{config::Grant, urls::is_local_http};
 
 /// How long the browser has to take its page before the listener closes.
 const LINGER: Duration = Duration::from_secs(1);
@@ -159,7 +158,7 @@ async fn listen(configured: Option<&str>) -> Result<(TcpListener, String), OAuth
         let address = listener.local_addr().map_err(failed)?;
         return Ok((listener, format!("http://{address}/callback")));
     };
-    let url = Url::parse(configured).ok().filter(is_loopback_http);
+    let url = Url::parse(configured).ok().filter(is_local_http);
     let url = url.ok_or(OAuthError::Unusable(
         "`oauth.redirectUri` must be an http URL on loopback",
     ))?;

@@ -12,14 +12,16 @@ use url::Url;
 use super::{
     RestError,
     credentials::Credentials,
-    document::{Source, is_http, items, resolve},
-    encode::escape,
+    document::{Source, items, resolve},
     inline,
     operation::{self, Operation},
     schema::Schemas,
     template::Template,
 };
-use crate::config::{RestMethod, ServerConfig};
+use crate::{
+    config::{RestMethod, ServerConfig},
+    urls::{escape, is_http},
+};
 
 /// With twice the description's size, the room that all tools have for shared schemas.
 const SHARED_BYTES: usize = 4 << 20;

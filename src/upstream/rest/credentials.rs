@@ -1,14 +1,16 @@
 //! Keeps credentials out of results: APIs quote them in errors and in links to the next page.
 
-use std::cmp::Reverse;
+use std::{borrow::Cow, cmp::Reverse};
 
 use http::HeaderMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use super::encode::escape;
-use crate::config::{is_opaque, names_credential};
+use crate::{
+    config::{is_opaque, names_credential},
+    urls::escape,
+};
 
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 6;
@@ -49,7 +51,7 @@ impl Credentials {
     }
 
     /// Replaces each credential in `text`, plain or escaped for a URL or JSON, with `***`.
-    pub(super) fn hide(&self, text: &str, headers: &HeaderMap) -> String {
+    pub(super) fn hide<'a>(&self, text: &'a str, headers: &HeaderMap) -> Cow<'a, str> {
         let sent = headers.iter();
         let sent = sent.filter(|(name, _)| self.is_credential(name.as_str()));
         let sent = sent.flat_map(|(name, value)| {
@@ -65,8 +67,13 @@ impl Credentials {
             .collect();
         spellings.dedup();
         spellings.sort_by_key(|spelling| Reverse(spelling.len()));
-        let hide = |text: String, spelling: &String| text.replace(spelling, "***");
-        spellings.iter().fold(text.to_owned(), hide)
+        let mut text = Cow::Borrowed(text);
+        for spelling in spellings {
+            if text.contains(&spelling) {
+                text = text.replace(&spelling, "***").into();
+            }
+        }
+        text
     }
 
     fn is_credential(&self, name: &str) -> bool {

@@ -2,14 +2,18 @@
 
 use http::{HeaderName, Method};
 use percent_encoding::percent_decode_str;
-use reqwest::Request;
+
 use serde_json::Value;
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 use tokio::io::AsyncReadExt;
 use url::Url;
 
-use super::{RestError, catalog::base_address, exchange::Client};
-use crate::config::ServerConfig;
+use super::{
+    RestError,
+    catalog::base_address,
+    exchange::{Client, Request},
+};
+use crate::{config::ServerConfig, urls::is_http, wire::BOM};
 
 const MAX_BYTES: usize = 64 << 20;
 /// A longer chain of references to references is taken for a loop.
@@ -40,10 +44,7 @@ impl Source {
     }
 
     pub(super) fn parse(&self) -> Result<Value, RestError> {
-        let text = self
-            .text
-            .strip_prefix(b"\xEF\xBB\xBF")
-            .unwrap_or(&self.text);
+        let text = self.text.strip_prefix(BOM).unwrap_or(&self.text);
         // YAML reads JSON too, only more slowly, and its errors suit both.
         let document = serde_json::from_slice(text).or_else(|_| parse_yaml(text))?;
         // Unquoted in YAML, `3.0` is a number.
@@ -56,10 +57,6 @@ impl Source {
             None => "it has no `openapi` key with the version 3.0 or 3.1".into(),
         }))
     }
-}
-
-pub(super) fn is_http(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
 }
 
 /// What a reference within the document points at.
@@ -105,17 +102,17 @@ async fn fetch(url: &Url, config: &ServerConfig, client: &Client) -> Result<Vec<
     if base_address(config)?.is_some_and(|base| base.origin() == url.origin()) {
         for (name, value) in &config.headers {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.0.parse()) {
-                request.headers_mut().insert(name, value);
+                request.headers.insert(name, value);
             }
         }
         for (name, value) in &config.query {
-            let url = request.url_mut();
-            url.query_pairs_mut().append_pair(name, &value.0);
+            request.url.query_pairs_mut().append_pair(name, &value.0);
         }
     }
-    let reply = client.send(request, MAX_BYTES).await?;
+    let reply = client.send(request, MAX_BYTES).await;
+    let reply = reply.map_err(|fault| RestError::Description(fault.to_string()))?;
     let remedy = match reply.status.as_u16() {
-        200..=299 => return Ok(reply.body),
+        200..=299 => return Ok(reply.body.into()),
         300..=399 => "; set `openapi` to where it leads",
         401 | 403 => "; credentials are sent only when `url` has the same origin",
         _ => "",

@@ -1,21 +1,10 @@
 //! OpenAPI's styles of writing a JSON value into a path, a query, a header or a form.
 
 use indexmap::IndexMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::{Value, value::RawValue};
 
-use crate::config::RestPlace;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
-
-/// Percent-encodes every character that has a meaning anywhere in a URL.
-pub(super) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
+use crate::{config::RestPlace, urls::escape};
 
 /// The value of `in` for a place.
 pub(super) fn place_name(place: RestPlace) -> &'static str {

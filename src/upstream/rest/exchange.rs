@@ -1,110 +1,132 @@
 //! One HTTP request and its bounded response.
 
-use std::error::Error;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
-use reqwest::{Request, Response, redirect::Policy};
-use url::Url;
+use parking_lot::Mutex;
+use url::{Origin, Url};
 
-use super::RestError;
+use crate::{
+    upstream::{
+        Context, Fault,
+        http::{self as connections, MAX_REDIRECTS, Pool},
+    },
+    wire::Rope,
+};
 
-const MAX_REDIRECTS: usize = 5;
-
-pub(super) struct Client(reqwest::Client);
+#[derive(Debug)]
+pub(super) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
 
 pub(super) struct Reply {
-    pub(super) url: Url,
-    pub(super) status: StatusCode,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Vec<u8>,
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+pub(super) struct Client {
+    context: Arc<Context>,
+    /// A description may send each operation to a server of its own.
+    pools: Mutex<foldhash::HashMap<Origin, Arc<Pool>>>,
 }
 
 impl Client {
-    pub(super) fn new() -> Result<Self, RestError> {
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("trunkline/", env!("CARGO_PKG_VERSION")))
-            .redirect(Policy::none());
-        let client = builder.build().map_err(|e| RestError::Config(cause(e)))?;
-        Ok(Self(client))
+    pub fn new(context: Arc<Context>) -> Self {
+        Self {
+            context,
+            pools: Mutex::default(),
+        }
     }
 
-    /// Redirects are followed here and not by reqwest, whose errors don't tell a first connection
-    /// that failed from a later one, after the API had seen the call.
-    pub(super) async fn send(
-        &self,
-        mut request: Request,
-        limit: usize,
-    ) -> Result<Reply, RestError> {
-        // Only reqwest's builder turns the `user:password@` of an address into a header.
-        let login = self.0.get(request.url().clone()).build();
-        let login = login.map_err(|error| RestError::Unreachable(cause(error)))?;
-        request.url_mut().clone_from(login.url());
-        for (name, value) in login.headers() {
-            request.headers_mut().entry(name).or_insert(value.clone());
+    pub fn close_idle_connections(&self) {
+        for pool in self.pools.lock().values() {
+            pool.prune();
         }
+    }
 
-        let mut redirects = 0;
-        loop {
-            let again = request.try_clone().filter(|_| redirects < MAX_REDIRECTS);
-            let response = match self.0.execute(request).await {
-                Ok(response) => response,
-                Err(error) if error.is_connect() && redirects == 0 => {
-                    return Err(RestError::Unreachable(cause(error)));
-                }
-                Err(error) => return Err(RestError::Interrupted(cause(error))),
-            };
-            match again.and_then(|again| redirected(again, &response)) {
-                Some(next) => request = next,
-                None => return read(response, limit).await,
+    fn pool(&self, url: &Url) -> Result<Arc<Pool>, Fault> {
+        let origin = url.origin();
+        let mut pools = self.pools.lock();
+        if let Some(pool) = pools.get(&origin) {
+            return Ok(pool.clone());
+        }
+        let pool = Pool::new(url, self.context.clone()).map_err(Fault::Unreachable)?;
+        Ok(pools.entry(origin).or_insert(pool.into()).clone())
+    }
+
+    pub async fn send(&self, mut request: Request, limit: usize) -> Result<Reply, Fault> {
+        let pool = self.pool(&request.url)?;
+        let supplied = std::mem::replace(&mut request.headers, pool.headers(&request.url));
+        request.headers.extend(supplied);
+
+        let mut reply = request.send(&pool).await?;
+        for _ in 0..MAX_REDIRECTS {
+            if !request.follow(&reply) {
+                break;
             }
-            redirects += 1;
+            // The API has seen the call, whatever becomes of this request.
+            let lost = |fault: Fault| Fault::Lost(fault.to_string());
+            reply = Box::pin(request.send(&pool)).await.map_err(lost)?;
+        }
+        Ok(Reply {
+            body: reply.collect(Bytes::new(), limit).await?,
+            url: request.url,
+            status: reply.status,
+            headers: reply.headers,
+        })
+    }
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
         }
     }
-}
 
-/// The request that a redirect within the origin asks for.
-fn redirected(mut request: Request, response: &Response) -> Option<Request> {
-    let becomes_get = match response.status().as_u16() {
-        301 | 302 => request.method() == Method::POST,
-        303 => request.method() != Method::HEAD,
-        307 | 308 => false,
-        _ => return None,
-    };
-    let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
-    let target = request.url().join(location).ok()?;
-    if target.origin() != request.url().origin() {
-        return None;
+    async fn send(&self, pool: &Arc<Pool>) -> Result<connections::Reply, Fault> {
+        let target = pool.target(&self.url)?;
+        let build = || {
+            let mut body = Rope::default();
+            body.share(&self.body, &self.body);
+            connections::request(
+                self.method.clone(),
+                target.clone(),
+                self.headers.clone(),
+                body,
+            )
+        };
+        pool.send(build).await
     }
-    *request.url_mut() = target;
-    if becomes_get {
-        *request.method_mut() = Method::GET;
-        *request.body_mut() = None;
-        request.headers_mut().remove(header::CONTENT_TYPE);
-        request.headers_mut().remove(header::CONTENT_LENGTH);
-    }
-    Some(request)
-}
 
-async fn read(mut response: Response, limit: usize) -> Result<Reply, RestError> {
-    let mut body = Vec::new();
-    let interrupted = |error| RestError::Interrupted(cause(error));
-    while let Some(chunk) = response.chunk().await.map_err(interrupted)? {
-        if body.len() + chunk.len() > limit {
-            return Err(RestError::TooLarge(limit));
+    /// Becomes the request that a redirect within the origin asks for, if `reply` is one.
+    fn follow(&mut self, reply: &connections::Reply) -> bool {
+        let becomes_get = match reply.status.as_u16() {
+            301 | 302 => self.method == Method::POST,
+            303 => self.method != Method::HEAD,
+            307 | 308 => false,
+            _ => return false,
+        };
+        let target = reply.location(&self.url);
+        let Some(target) = target.filter(|target| target.origin() == self.url.origin()) else {
+            return false;
+        };
+        self.url = target;
+        if becomes_get {
+            self.method = Method::GET;
+            self.body.clear();
+            self.headers.remove(header::CONTENT_TYPE);
+            self.headers.remove(header::CONTENT_LENGTH);
         }
-        body.extend_from_slice(&chunk);
+        true
     }
-    Ok(Reply {
-        url: response.url().clone(),
-        status: response.status(),
-        headers: std::mem::take(response.headers_mut()),
-        body,
-    })
-}
-
-/// The innermost cause, which says what happened; the outer ones quote the URL, with its key.
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    causes.last().unwrap_or(&error).to_string()
 }

@@ -2,15 +2,16 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use indexmap::IndexMap;
-use reqwest::Request;
+
 use serde_json::{Map, Value, value::RawValue};
 use url::Url;
 
 use super::{
-    encode::{Shape, Style, escape, text},
+    encode::{Shape, Style, text},
+    exchange::Request,
     operation::{BODY, Body, Format, Operation, Parameter},
 };
-use crate::config::RestPlace;
+use crate::{config::RestPlace, seal::random_id, urls::escape};
 
 type Arguments<'a> = IndexMap<String, &'a RawValue>;
 
@@ -34,21 +35,17 @@ pub(super) fn build(
             .try_into()
             .map_err(|_| "the body's media type is invalid")?;
         headers.insert(header::CONTENT_TYPE, media_type);
-        *request.body_mut() = Some(content.into());
-    } else if matches!(operation.method.as_str(), "POST" | "PUT" | "PATCH") {
+        request.body = content.into();
+    }
+    if request.body.is_empty() && matches!(operation.method.as_str(), "POST" | "PUT" | "PATCH") {
         // Some servers answer 411 without it.
         headers.insert(header::CONTENT_LENGTH, 0.into());
     }
-    *request.headers_mut() = headers;
+    request.headers = headers;
     Ok(request)
 }
 
 fn validate<'a>(operation: &Operation, json: &'a [u8]) -> Result<Arguments<'a>, String> {
-    let json = if matches!(json, b"" | b"null") {
-        b"{}"
-    } else {
-        json
-    };
     let mut raw: Arguments = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let mut parsed: Map<_, _> = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     // Models write null for an argument that they mean to leave out.
@@ -160,7 +157,7 @@ fn content(body: &Body, value: &RawValue) -> Result<(String, String), String> {
 
 fn multipart(fields: Arguments, files: &[String]) -> Result<(String, String), String> {
     // A caller that could predict the boundary could forge parts.
-    let boundary = crate::seal::random_id().map_err(|_| "no random numbers are available")?;
+    let boundary = random_id().map_err(|_| "no random numbers are available")?;
 
     let mut content = String::new();
     for (field, value) in fields {

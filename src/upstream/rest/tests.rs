@@ -35,7 +35,7 @@ fn tools(catalog: &Catalog) -> Value {
     serde_json::from_slice(&catalog.tools).unwrap()
 }
 
-fn build(catalog: &Catalog, arguments: impl ToString) -> Result<reqwest::Request, String> {
+fn build(catalog: &Catalog, arguments: impl ToString) -> Result<exchange::Request, String> {
     let arguments = arguments.to_string();
     request::build(
         &catalog.operations["op"],
@@ -75,7 +75,7 @@ fn operations_are_named_and_hinted() {
         Some("eu.api.test")
     );
     let request = build(&catalog, json!({"id": "7"})).unwrap();
-    assert_eq!(request.url().as_str(), "https://uploads.api.test/pets/7");
+    assert_eq!(request.url.as_str(), "https://uploads.api.test/pets/7");
 }
 
 #[test]

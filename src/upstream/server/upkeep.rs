@@ -16,7 +16,7 @@ use crate::{
         link::{Audience, Link},
         lists::PATIENCE,
     },
-    wire::{Era, ListKind, Method, Revision},
+    wire::{Era, ListKind, Method, Revision, code},
 };
 
 /// How long a catalog process outlives its use once another has been used since.
@@ -112,7 +112,7 @@ impl Server {
             Ok(Ok(answer))
                 if answer
                     .error_code()
-                    .is_some_and(|code| code == crate::wire::code::UNSUPPORTED_VERSION) =>
+                    .is_some_and(|code| code == code::UNSUPPORTED_VERSION) =>
             {
                 Fault::Refused(method.name(), answer.describe_error())
             }
@@ -162,9 +162,7 @@ impl Server {
 
     /// Closes and forgets what has fallen idle. Called every second.
     pub fn sweep(&self) {
-        if let Address::Http { site, .. } = &self.address {
-            site.close_idle_connections();
-        }
+        self.address.close_idle_connections();
         let sessions = self.peer.context.sessions;
         self.sweep_common_links();
         self.common

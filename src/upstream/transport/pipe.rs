@@ -9,12 +9,11 @@ use tokio::{
     sync::Notify,
     task::coop,
 };
-use tokio_util::sync::DropGuard;
 
 use super::{Outgoing, Receiver, Transport};
 use crate::{
     upstream::{Fault, process::Process},
-    wire::{LineReader, Message, Rope},
+    wire::{LineReader, Message, Revision, Rope},
 };
 
 /// Senders wait while this much is queued for a server that isn't reading.
@@ -113,7 +112,9 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send> Transport for Pi
             let read = async {
                 let stopper = self.process.as_ref().map(Process::stopper);
                 let fault = Self::read_lines(output, receiver).await;
-                stopper.map(DropGuard::disarm);
+                if let Some(stopper) = stopper {
+                    stopper.disarm();
+                }
                 fault
             };
             tokio::select! {
@@ -131,8 +132,10 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send> Transport for Pi
         .boxed()
     }
 
-    fn set_revision(&self, _: crate::wire::Revision) {
-        self.process.iter().for_each(Process::note_in_service);
+    fn set_revision(&self, _: Revision) {
+        if let Some(process) = &self.process {
+            process.note_in_service();
+        }
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

@@ -8,13 +8,8 @@ use tokio::sync::OnceCell;
 
 use super::{Outgoing, Receiver, Transport};
 use crate::{
-    upstream::{
-        Call, Credentials, Fault,
-        http::credential_headers,
-        peer::Peer,
-        rest::{Api, RestError},
-    },
-    wire::{Era, Failure, Field, IDENTITY, ListKind, Message, Method, headers, meta},
+    upstream::{Call, Credentials, Fault, http::credential_headers, peer::Peer, rest::Api},
+    wire::{Era, Failure, Field, IDENTITY, Json, ListKind, Message, Method, headers, meta},
 };
 
 /// The description is read once, so its list never changes.
@@ -36,11 +31,7 @@ impl Rest {
                 "`oauth` is for MCP servers; give a REST API its token in `headers`".into(),
             ));
         }
-        let load = || async {
-            Api::load(&peer.config, peer.context.message_limits().bytes)
-                .await
-                .map(Arc::new)
-        };
+        let load = async || Api::load(peer).await.map(Arc::new);
         let api = api
             .get_or_try_init(load)
             .await
@@ -79,7 +70,7 @@ impl Rest {
         let name = request.get_str(Field::Name).unwrap_or_default();
         let arguments = request
             .get(Field::Arguments)
-            .map_or(b"{}".as_slice(), |arguments| arguments.raw());
+            .map_or("{}".into(), Json::share);
         let mut sent = self.headers.clone();
         sent.extend(
             call.headers
@@ -87,16 +78,7 @@ impl Rest {
                 .filter(|(name, _)| !name.as_str().starts_with(headers::PARAM_PREFIX))
                 .cloned(),
         );
-        match self.api.call(&name, arguments, &sent).await {
-            Ok(result) => Ok(Message::result(result)),
-            Err(error @ RestError::UnknownTool { .. }) => {
-                Ok(Failure::invalid_params(error.to_string()).into_message(b"0"))
-            }
-            Err(error @ RestError::Unreachable { .. }) => {
-                Err(Fault::Unreachable(error.to_string()))
-            }
-            Err(error) => Err(Fault::Lost(error.to_string())),
-        }
+        self.api.call(&name, arguments, &sent).await
     }
 }
 

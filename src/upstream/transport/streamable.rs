@@ -20,7 +20,7 @@ use crate::{
         Credentials, Fault,
         http::{JSON, Reply, Site},
     },
-    wire::{Era, Failure, Frame, Kind, Message, Revision, Rope, code, headers},
+    wire::{BOM, Era, Failure, Frame, Kind, Message, Revision, Rope, code, headers},
 };
 
 /// How long a new link waits for its GET stream, on which a server may ask during the first call.
@@ -143,10 +143,7 @@ impl Streamable {
                 None => return Err(Fault::Lost("its reply was empty".into())),
             }
         }
-        let start = first
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&first)
-            .trim_ascii_start();
+        let start = first.strip_prefix(BOM).unwrap_or(&first).trim_ascii_start();
         if !matches!(start.first(), Some(b'{' | b'[')) {
             return self.read_stream(reply, first, id, receiver).await.map(Some);
         }

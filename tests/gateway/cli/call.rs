@@ -62,6 +62,31 @@ async fn tools_and_call_work_from_a_file_and_against_a_gateway() {
 }
 
 #[tokio::test]
+async fn digits_and_unknown_fields_pass_through_call() {
+    let mock = Mock::start(Kind::Stdio).await;
+    let config = json!({"a": mock.entry()});
+    let folder = Folder::with(config.clone());
+    let gateway = Gateway::start(config).await;
+    each([&[][..], &["--url", &gateway.url]], async |target| {
+        let run = async |arguments: &[&str]| folder.run(&[arguments, target].concat()).await;
+        let exact = r#"{"n":123456789012345678901234567890,"x":0.10000000000000000001}"#;
+        let seen = run(&["call", "a__inspect", exact]).await.json();
+        assert!(seen["raw"].as_str().unwrap().contains(exact), "{seen}");
+
+        let result = format!(r#"{{"content":[{{"type":"hologram"}}],"future":{exact}}}"#);
+        let arguments = json!({"result": result}).to_string();
+        let printed = run(&["call", "a__reply", &arguments, "--json"]).await;
+        let printed: String = printed.succeeded().split_whitespace().collect();
+        assert_eq!(printed, result);
+        assert_eq!(
+            run(&["call", "a__reply", &arguments]).await.succeeded(),
+            "[hologram; --json shows it whole]"
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn call_starts_only_the_server_that_it_needs() {
     let needed = Mock::start(Kind::Stdio).await;
     let other = Mock::start(Kind::Stdio).await;

@@ -7,19 +7,33 @@ use serde_json::{Value, json};
 
 use super::dialect::{require, subschemas};
 
+/// The product of the arguments' and the schema's sizes, up to which a check needs no thread.
+const QUICK_WORK: usize = 1 << 22;
+
 /// A tool's `inputSchema`.
 pub(in crate::upstream::rest) struct InputSchema {
     json: String,
+    /// It has no pattern and no recursion, so the sizes alone bound a check.
+    is_plain: bool,
     /// Compiled at the first call: most operations of a large API are never called.
     validator: OnceLock<Result<Validator, String>>,
 }
 
 impl InputSchema {
     pub(super) fn new(schema: &Value) -> Self {
+        let json = schema.to_string();
         Self {
-            json: schema.to_string(),
+            is_plain: !json.contains("\"pattern") && !json.contains("\"$defs\""),
+            json,
             validator: OnceLock::new(),
         }
+    }
+
+    /// Whether checking arguments of this size is too brief to hold up other calls.
+    pub(in crate::upstream::rest) fn is_quick(&self, bytes: usize) -> bool {
+        self.is_plain
+            && self.validator.get().is_some()
+            && bytes.saturating_mul(self.json.len()) <= QUICK_WORK
     }
 
     pub(in crate::upstream::rest) fn json(&self) -> &str {

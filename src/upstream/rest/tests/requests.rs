@@ -7,8 +7,8 @@ fn with_parameters(path: &str, parameters: Value) -> Catalog {
     one_operation(path, json!({"parameters": parameters}), json!({}))
 }
 
-fn body_of(request: &reqwest::Request) -> &str {
-    str::from_utf8(request.body().unwrap().as_bytes().unwrap()).unwrap()
+fn body_of(request: &exchange::Request) -> &str {
+    str::from_utf8(&request.body).unwrap()
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn each_style_writes_lists_and_objects() {
         ] {
             let request = build(&catalog, json!({"p": value})).unwrap();
             assert_eq!(
-                request.url().as_str(),
+                request.url.as_str(),
                 format!("https://api.test/v1{expected}")
             );
         }
@@ -78,11 +78,11 @@ fn a_name_used_in_several_places_gives_several_arguments() {
     });
     let request = build(&catalog, arguments).unwrap();
     assert_eq!(
-        request.url().as_str(),
+        request.url.as_str(),
         "https://api.test/v1/1?id=2&body=%225%22"
     );
-    assert_eq!(request.headers()["id"], "3");
-    assert_eq!(request.headers()["cookie"], "id=4%3B%20a%3Db");
+    assert_eq!(request.headers["id"], "3");
+    assert_eq!(request.headers["cookie"], "id=4%3B%20a%3Db");
     assert_eq!(body_of(&request), "6");
 }
 
@@ -98,7 +98,7 @@ fn what_the_gateway_sets_is_no_argument() {
     let properties = &tools(&catalog)[0]["inputSchema"]["properties"];
     assert_eq!(*properties, json!({"filter": {"type": "object"}}));
     let request = build(&catalog, json!({"filter": null})).unwrap();
-    assert_eq!(request.url().as_str(), "https://api.test/v1/a?v=1");
+    assert_eq!(request.url.as_str(), "https://api.test/v1/a?v=1");
     let error = build(&catalog, json!({"filter": {"v": 2}})).unwrap_err();
     assert!(error.contains("`v` is set by the gateway"), "{error}");
 }
@@ -121,7 +121,7 @@ fn a_multipart_form_marks_its_files() {
     let operation = json!({"requestBody": {"content": {"multipart/form-data": form}}});
     let catalog = one_operation("/", operation, json!({}));
     let request = build(&catalog, json!({"body": {"file": "a\r\nb", "x\"\r\n": 1}})).unwrap();
-    let media_type = request.headers()["content-type"].to_str().unwrap();
+    let media_type = request.headers["content-type"].to_str().unwrap();
     let boundary = media_type
         .strip_prefix("multipart/form-data; boundary=")
         .unwrap();
@@ -139,7 +139,7 @@ fn another_media_type_takes_a_string() {
         json!({"body": "<a/>"}),
     )
     .unwrap();
-    assert_eq!(request.headers()["content-type"], "text/xml");
+    assert_eq!(request.headers["content-type"], "text/xml");
     assert_eq!(body_of(&request), "<a/>");
 }
 
@@ -163,7 +163,7 @@ proptest! {
             prop_assert!(value.is_empty() || value.contains('.'));
             return Ok(());
         };
-        let url = request.url();
+        let url = &request.url;
         let segments = url.path_segments().unwrap();
         let segments = segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy());
         prop_assert_eq!(segments.collect::<Vec<_>>(), ["v1", &value, "end"]);
