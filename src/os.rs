@@ -1,15 +1,18 @@
 //! Everything that is specific to an operating system.
 
-#[cfg_attr(unix, path = "os/unix.rs")]
-#[cfg_attr(windows, path = "os/windows.rs")]
-mod system;
-mod usage;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-pub(crate) use usage::usage;
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(windows)]
+use self::windows as system;
 
 pub(crate) use system::{
-    BROWSER, REUSES_ADDRESS, Signals, Spawner, ask_to_end, create_private_folder, is_alive,
-    open_private_log, permissions, prepare, settings_folder,
+    BROWSER, ProcessTree, REUSES_ADDRESS, Signals, Spawner, create_private_folder,
+    open_private_log, permissions, prepare, settings_folder, usage,
 };
 
 /// What the system asks of the gateway.
@@ -19,5 +22,13 @@ pub(crate) enum Signal {
     Reload,
 }
 
-/// A child together with its descendants.
-pub(crate) type ProcessTree = Box<dyn process_wrap::tokio::ChildWrapper>;
+/// What this process uses, as far as the system says.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub cpu_seconds: Option<f64>,
+    pub resident_bytes: Option<f64>,
+    pub virtual_bytes: Option<f64>,
+    pub threads: Option<f64>,
+    pub open_files: Option<f64>,
+    pub max_files: Option<f64>,
+}

@@ -1,27 +1,24 @@
-//! Linux and macOS: process groups, signals, and the duties of PID 1.
+//! Linux and macOS: private files, signals, and the duties of PID 1.
+
+mod procfs;
+mod tree;
+mod watchdog;
 
 use std::{
-    env,
-    ffi::OsString,
-    fs,
-    io::{self, Write},
-    os::unix::{
-        fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
-        process::CommandExt,
-    },
+    env, fs, io,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
-    process::{self, ChildStdin, ExitCode, Stdio},
-    sync::OnceLock,
+    process::{self, ExitCode},
 };
 
-use process_wrap::tokio::{CommandWrap, ProcessGroup};
 use rustix::process::{self as sys, Pid, Resource, WaitOptions};
-use tokio::{
-    process::Command,
-    signal::unix::{self, SignalKind},
-};
+use tokio::signal::unix::{self, SignalKind};
 
-use super::{ProcessTree, Signal};
+pub(crate) use self::{
+    procfs::usage,
+    tree::{ProcessTree, Spawner},
+};
+use super::Signal;
 
 /// The program that opens a URL.
 pub(crate) const BROWSER: &str = if cfg!(target_os = "macos") {
@@ -123,76 +120,4 @@ impl Signals {
             _ = hangup.recv() => Signal::Reload,
         }
     }
-}
-
-/// Collects process groups from its input, and ends those still listed when the input closes,
-/// which it does however the gateway dies. A parent-death signal would reach only the wrapper of
-/// a server such as `npx`.
-const WATCHDOG: &str = r#"exec 3<&0; {
-    groups=$(awk '$1 == "+" { live[$2] } $1 == "-" { delete live[$2] } END { for (g in live) print "-" g }')
-    [ -z "$groups" ] || { kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups; }
-} <&3 &"#;
-
-/// Starts process trees that don't outlive the gateway.
-#[derive(Default)]
-pub(crate) struct Spawner {
-    watchdog: OnceLock<Option<ChildStdin>>,
-}
-
-impl Spawner {
-    pub fn program(name: &str) -> OsString {
-        name.into()
-    }
-
-    pub fn spawn(&self, command: Command) -> io::Result<ProcessTree> {
-        self.watchdog.get_or_init(|| {
-            let warn = |error: &io::Error| {
-                tracing::warn!("children may outlive a killed gateway: /bin/sh: {error}")
-            };
-            start_watchdog().inspect_err(warn).ok()
-        });
-        let tree = CommandWrap::from(command)
-            .wrap(ProcessGroup::leader())
-            .spawn()?;
-        self.tell_watchdog('+', tree.id());
-        Ok(tree)
-    }
-
-    /// Forgets a tree that has ended, since its id may be given out again.
-    pub fn ended(&self, id: Option<u32>) {
-        self.tell_watchdog('-', id);
-    }
-
-    fn tell_watchdog(&self, sign: char, id: Option<u32>) {
-        if let (Some(mut input), Some(id)) = (self.watchdog.get().and_then(Option::as_ref), id) {
-            let _ = input.write_all(format!("{sign} {id}\n").as_bytes());
-        }
-    }
-}
-
-fn start_watchdog() -> io::Result<ChildStdin> {
-    let mut shell = process::Command::new("/bin/sh");
-    shell
-        .args(["-c", WATCHDOG])
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin")
-        .process_group(0);
-    let mut shell = shell
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let input = shell.stdin.take();
-    shell.wait()?;
-    input.ok_or(io::ErrorKind::BrokenPipe.into())
-}
-
-pub(crate) fn ask_to_end(tree: &ProcessTree) {
-    let _ = tree.signal(sys::Signal::TERM.as_raw());
-}
-
-/// Whether any process of the tree is left. The probe also wakes a stopped one, so that it can end.
-pub(crate) fn is_alive(tree: &mut ProcessTree) -> bool {
-    let _ = tree.inner_mut().try_wait();
-    tree.signal(sys::Signal::CONT.as_raw()).is_ok()
 }

@@ -5,13 +5,18 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
-    process::ExitCode,
+    process::{ExitCode, ExitStatus},
+    time::Duration,
 };
 
-use process_wrap::tokio::{CommandWrap, JobObject, KillOnDrop};
-use tokio::{process::Command, signal::windows};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use tokio::{
+    process::{ChildStderr, ChildStdin, ChildStdout, Command},
+    signal::windows,
+    time::timeout,
+};
 
-use super::{ProcessTree, Signal};
+use super::{Signal, Usage};
 
 pub(crate) const BROWSER: &str = "explorer";
 
@@ -37,6 +42,10 @@ pub(crate) fn open_private_log(path: &Path) -> io::Result<fs::File> {
         .append(true)
         .create(true)
         .open(path)
+}
+
+pub(crate) fn usage() -> Usage {
+    Usage::default()
 }
 
 pub(crate) fn prepare() -> Option<ExitCode> {
@@ -74,18 +83,40 @@ impl Spawner {
     }
 
     pub fn spawn(&self, command: Command) -> io::Result<ProcessTree> {
-        CommandWrap::from(command)
+        let mut command = CommandWrap::from(command);
+        command
             .wrap(KillOnDrop)
             .wrap(JobObject)
             .spawn()
+            .map(ProcessTree)
     }
-
-    pub fn ended(&self, _id: Option<u32>) {}
 }
 
-/// There is no polite request beyond the closed input.
-pub(crate) fn ask_to_end(_tree: &ProcessTree) {}
+/// A child and its descendants, in one job.
+pub(crate) struct ProcessTree(Box<dyn ChildWrapper>);
 
-pub(crate) fn is_alive(tree: &mut ProcessTree) -> bool {
-    matches!(tree.inner_mut().try_wait(), Ok(None))
+impl ProcessTree {
+    pub fn take_pipes(&mut self) -> Option<(ChildStdout, ChildStdin, ChildStderr)> {
+        let child = &mut self.0;
+        Some((
+            child.stdout().take()?,
+            child.stdin().take()?,
+            child.stderr().take()?,
+        ))
+    }
+
+    /// Waits for the child itself.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+
+    /// A job holds every descendant, so nothing has to be noted before the input closes.
+    pub async fn release_input(&mut self) {}
+
+    /// There is no polite request beyond the closed input.
+    pub async fn end(mut self, patience: Duration) {
+        let _ = timeout(patience, self.wait()).await;
+        let _ = self.0.start_kill();
+        let _ = self.wait().await;
+    }
 }

@@ -4,7 +4,8 @@ use std::{
     collections::VecDeque,
     env,
     ffi::OsString,
-    process::Stdio,
+    io,
+    process::{ExitStatus, Stdio},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -16,13 +17,13 @@ use parking_lot::Mutex;
 use tokio::{
     process::{ChildStderr, ChildStdin, ChildStdout, Command},
     sync::{OwnedSemaphorePermit, SetOnce},
-    time::{sleep, timeout},
+    time::timeout,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Credentials, Fault, peer::Peer};
 use crate::{
-    os::{self, ProcessTree, Spawner},
+    os::{ProcessTree, Spawner},
     wire::LineReader,
 };
 
@@ -111,12 +112,9 @@ impl Process {
             .spawner
             .spawn(command)
             .map_err(|error| cannot_start(&error))?;
-        let pipes = tree
-            .stdout()
-            .take()
-            .zip(tree.stdin().take())
-            .zip(tree.stderr().take());
-        let ((output, input), errors) = pipes.ok_or_else(|| cannot_start(&"it has no pipes"))?;
+        let (output, input, errors) = tree
+            .take_pipes()
+            .ok_or_else(|| cannot_start(&"it has no pipes"))?;
 
         let process = Self(Arc::default());
         let life = process.0.clone();
@@ -193,41 +191,33 @@ impl Life {
     }
 
     async fn attend(&self, mut tree: ProcessTree, peer: &Peer) {
-        let id = tree.id();
-        match self.stop.run_until_cancelled(tree.inner_mut().wait()).await {
-            Some(status) => {
-                let _ = timeout(Duration::from_millis(100), self.stderr_ended.wait()).await;
-                let status =
-                    status.map_or_else(|error| error.to_string(), |status| status.to_string());
-                let last_words = Vec::from(self.last_words.lock().clone()).join(" | ");
-                if !self.stop.is_cancelled() {
-                    tracing::warn!(server = %peer.name, last_stderr = last_words, "a process exited ({status})");
-                }
-                let _ = self.exit.set(format!("its process exited ({status})"));
-            }
-            None if self.in_service.load(Relaxed) => {
-                let _ = timeout(AFTER_CLOSED_INPUT, tree.inner_mut().wait()).await;
-            }
-            None => {}
+        let status = self.stop.run_until_cancelled(tree.wait()).await;
+        if let Some(status) = status {
+            self.note_exit(status, peer).await;
         }
-        if self.exit.initialized() || !self.in_service.load(Relaxed) {
+        tree.release_input().await;
+        let in_service = self.in_service.load(Relaxed);
+        if in_service {
+            let _ = timeout(AFTER_CLOSED_INPUT, tree.wait()).await;
+        }
+        if self.exit.initialized() || !in_service {
             peer.last_words.lock().clone_from(&self.last_words.lock());
         }
-        os::ask_to_end(&tree);
-        let patience = if self.in_service.load(Relaxed) {
+        tree.end(if in_service {
             AFTER_TERM
         } else {
             AFTER_TERM / 6
-        };
-        let ended = async {
-            while os::is_alive(&mut tree) {
-                sleep(Duration::from_millis(10)).await;
-            }
-        };
-        if timeout(patience, ended).await.is_err() {
-            let _ = tree.start_kill();
+        })
+        .await;
+    }
+
+    async fn note_exit(&self, status: io::Result<ExitStatus>, peer: &Peer) {
+        let _ = timeout(Duration::from_millis(100), self.stderr_ended.wait()).await;
+        let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let last_words = Vec::from(self.last_words.lock().clone()).join(" | ");
+        if !self.stop.is_cancelled() {
+            tracing::warn!(server = %peer.name, last_stderr = last_words, "a process exited ({status})");
         }
-        let _ = tree.inner_mut().wait().await;
-        peer.context.spawner.ended(id);
+        let _ = self.exit.set(format!("its process exited ({status})"));
     }
 }

@@ -2,6 +2,7 @@
 
 mod abandonment;
 mod chaos;
+mod descendants;
 mod isolation;
 mod limits;
 mod outages;
