@@ -36,7 +36,10 @@ pub(crate) const PROBE_PATH: &str = "/replica";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SetupError {
-    #[error("`store` is not a Valkey or Redis address, such as redis://valkey:6379: {0}")]
+    #[error(
+        "`store` is not a Valkey or Redis address, such as redis://valkey:6379, with any \
+         password percent-encoded: {0}"
+    )]
     Store(#[from] redis::RedisError),
     #[error(
         "`advertise` must be the host and port at which other replicas reach this one, \

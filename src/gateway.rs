@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub(crate) use self::builder::sealer_and_cluster;
 pub use self::{builder::Builder, error::Error, listener::Listener};
 use crate::{
     config::{Config, GatewayConfig},

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Error,
     config::{Files, Period},
+    gateway::sealer_and_cluster,
     observe::{Observer, ServerState, ServerStatus},
 };
 
@@ -52,6 +53,7 @@ struct Finding {
 pub(super) async fn run(options: Options, observer: &Arc<Observer>) -> Outcome {
     let setup = options.servers.setup()?;
     let mut config = setup.load(&mut Files::default())?;
+    sealer_and_cluster(&config.gateway)?;
     let mut findings = Vec::new();
     for (name, server) in &mut config.mcp_servers {
         server.startup_timeout = options.timeout.unwrap_or(server.startup_timeout);

@@ -141,10 +141,10 @@ fn keep_candidates(config: &mut Config, tool: &str) {
     };
     if servers
         .iter()
-        .any(|(name, server)| fits(server.prefix.as_ref().unwrap_or(name)))
+        .any(|(name, server)| fits(server.prefix_for(name)))
     {
         for (name, server) in servers {
-            let prefix = server.prefix.as_ref().unwrap_or(name);
+            let prefix = server.prefix_for(name);
             server.disabled |= !prefix.is_empty() && !fits(prefix);
         }
     }

@@ -57,16 +57,16 @@ pub(super) fn overlay_server(tree: &mut Node, name: &str, server: Node) {
 
 pub(super) fn config(mut tree: Node, files: &mut Files) -> Result<Config, Problem> {
     let mut config = Config::default();
-    if let Some(mut node) = tree.take("gateway") {
-        config.gateway = gateway(&mut node).map_err(|problem| problem.under("gateway"))?;
-    }
+    let mut settings = tree.take("gateway").unwrap_or_else(|| tree.empty_map());
+    config.gateway = gateway(&mut settings).map_err(|problem| problem.under("gateway"))?;
     let servers = tree.take("mcpServers").unwrap_or_else(|| tree.empty_map());
     for (name, node) in servers.entries() {
         let server = check_name(name, node, &servers)
-            .and_then(|()| server(node.clone()))
+            .and_then(|()| server(name, node.clone()))
             .map_err(|problem| problem.under(name).under("mcpServers"))?;
         config.mcp_servers.insert(name.into(), server);
     }
+    validate::profiles(&config, &settings).map_err(|problem| problem.under("gateway"))?;
     if let Some(lock) = &config.gateway.lock_file {
         files.watch(lock);
     }
@@ -120,7 +120,7 @@ fn check_name(name: &str, node: &Node, servers: &Node) -> Result<(), Problem> {
     }
 }
 
-fn server(mut node: Node) -> Result<ServerConfig, Problem> {
+fn server(name: &str, mut node: Node) -> Result<ServerConfig, Problem> {
     let unusable = node.unusable();
     match node.entries_mut() {
         Some(entries) => entries.retain(|_, value| value.unusable().is_none()),
@@ -152,7 +152,7 @@ fn server(mut node: Node) -> Result<ServerConfig, Problem> {
     if let Some(command) = node.get("command") {
         locate_program(&mut server, &command.origin.source.root);
     }
-    validate::server(&server, &node)?;
+    validate::server(name, &server, &node)?;
     let unusable = unusable.or_else(|| validate::connection(&server, &node).err());
     server.unusable = unusable.as_ref().map(Problem::summary);
     Ok(server)

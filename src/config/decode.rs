@@ -46,6 +46,18 @@ impl Node {
     }
 }
 
+/// Read as absent, a guard whose items were all commented out would grant everything.
+fn remedy_for_blank(section: &str, key: &str) -> Option<&'static str> {
+    match (section, key) {
+        ("GatewayConfig", "auth") => Some("write {} to admit nobody, or `none` to admit anyone"),
+        ("GatewayConfig", "rules") => Some("write a rule, or remove the key to grant everything"),
+        ("Rule", _) | (_, "allow" | "servers") => {
+            Some("write [] for none, or remove the key for all")
+        }
+        _ => None,
+    }
+}
+
 macro_rules! whole_numbers {
     ($($method:ident),*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -125,9 +137,7 @@ impl<'de> Deserializer<'de> for &'de Node {
                 if let Some(meant) = spelling::near_miss(key, fields.iter().copied()) {
                     return Err(Problem::misspelt(key, meant).at(&node.origin));
                 }
-            } else if node.is_null() && (name == "Rule" || matches!(key, "allow" | "servers")) {
-                // Read as absent, a list whose items were all commented out would grant everything.
-                let remedy = "write [] for none, or remove the key for all";
+            } else if let Some(remedy) = remedy_for_blank(name, key).filter(|_| node.is_null()) {
                 return Err(node.problem(format!("`{key}` has no value; {remedy}")));
             }
         }

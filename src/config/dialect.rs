@@ -1,14 +1,15 @@
 //! Finds the servers in a file of any client, and maps the file onto the native keys.
 
 mod entry;
+mod misplaced;
 mod spring;
 
 use std::{collections::HashMap, rc::Rc};
 
 use super::{
-    Files, Format, GatewayConfig, ServerConfig, assemble,
+    Files, Format, ServerConfig, assemble,
     error::Problem,
-    locations, spelling,
+    locations,
     syntax::Source,
     tree::{Node, Value},
     variables::{Style, Variables},
@@ -25,6 +26,7 @@ const SERVER_SECTIONS: [&str; 5] = [
 
 /// The file as a native tree with its variables expanded.
 pub(super) fn read(source: Rc<Source>, files: &mut Files) -> Result<Node, Problem> {
+    let source = spring::with_maven_tokens_as_placeholders(source);
     let mut documents = source.parse()?;
     let mut variables = Variables {
         style: Style::Common,
@@ -42,7 +44,7 @@ pub(super) fn read(source: Rc<Source>, files: &mut Files) -> Result<Node, Proble
     let Some(mut file) = documents.pop() else {
         return Err(source.problem(0, "the file is empty; list servers under `mcpServers`"));
     };
-    check_top_level(&file)?;
+    misplaced::check_top_level(&file)?;
 
     let mut native = file.empty_map();
     let switches = file.get("mcp").cloned().unwrap_or_else(|| file.empty_map());
@@ -91,25 +93,6 @@ fn keys_of<T: schemars::JsonSchema>() -> Vec<String> {
     let schema = schemars::schema_for!(T);
     let properties = schema.get("properties").and_then(|p| p.as_object());
     properties.map_or_else(Vec::new, |map| map.keys().cloned().collect())
-}
-
-/// Any key may stand at the top of a client's file, but not a slip for one of ours.
-fn check_top_level(file: &Node) -> Result<(), Problem> {
-    let ours = file.get("gateway").is_some() || file.origin.source.format == Format::Yaml;
-    let gateway_keys = keys_of::<GatewayConfig>();
-    for (key, node) in file.entries() {
-        if key == "gateway" || SERVER_SECTIONS.contains(&key) || entry::is_server(node) {
-            continue;
-        }
-        if let Some(meant) = spelling::near_miss(key, ["gateway", "mcpServers"]) {
-            return Err(Problem::misspelt(key, meant).at(&node.origin));
-        }
-        let is_guard = matches!(key, "auth" | "tls" | "rateLimit");
-        if is_guard || (ours && gateway_keys.iter().any(|known| known == key)) {
-            return Err(node.problem(format!("`{key}` belongs under `gateway`")));
-        }
-    }
-    Ok(())
 }
 
 /// The maps of servers in a file, in the order in which they apply.

@@ -4,7 +4,8 @@ use http::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::{
-    CallerValue, GatewayConfig, RateLimit, ServerConfig, TransportKind, error::Problem, tree::Node,
+    CallerValue, Config, GatewayConfig, RateLimit, ServerConfig, TransportKind, error::Problem,
+    tree::Node,
 };
 use crate::urls::is_http;
 
@@ -59,6 +60,31 @@ impl Section<'_> {
                     Err(self.problem(path, &message))
                 }
             })
+    }
+
+    /// Names that are meant to hold a tool back, and as written could match none.
+    fn own_names<'n>(
+        &self,
+        path: &[&str],
+        names: impl IntoIterator<Item = &'n String>,
+        prefixes: &[&str],
+    ) -> Result<(), Problem> {
+        for name in names {
+            let unprefixed = |prefix: &&str| name.strip_prefix(prefix)?.strip_prefix("__");
+            if let Some(own) = prefixes
+                .iter()
+                .filter(|prefix| !prefix.is_empty())
+                .find_map(unprefixed)
+            {
+                let message = format!(
+                    "`{name}` has the gateway's prefix; use the server's own name, `{own}`"
+                );
+                return Err(self.problem(path, &message));
+            }
+            let is_list = name.contains(", ") && !name.contains('{');
+            self.require(!is_list, path, "several names need a list, as in [a, b]")?;
+        }
+        Ok(())
     }
 
     fn web_address(&self, path: &[&str], address: Option<&String>) -> Result<(), Problem> {
@@ -167,8 +193,24 @@ fn policy(gateway: &GatewayConfig, section: &Section<'_>) -> Result<(), Problem>
     Ok(())
 }
 
+/// Profiles, like a server's own filters, name tools as their servers do.
+pub(super) fn profiles(config: &Config, gateway: &Node) -> Result<(), Problem> {
+    let servers = config.mcp_servers.iter();
+    let prefixes: Vec<_> = servers
+        .map(|(name, server)| server.prefix_for(name))
+        .collect();
+    for (name, profile) in &config.gateway.profiles {
+        Section(gateway).own_names(
+            &["profiles", name, "tools", "deny"],
+            &profile.tools.deny,
+            &prefixes,
+        )?;
+    }
+    Ok(())
+}
+
 /// A server's limits and filters. A mistake in these stops the whole load.
-pub(super) fn server(server: &ServerConfig, node: &Node) -> Result<(), Problem> {
+pub(super) fn server(name: &str, server: &ServerConfig, node: &Node) -> Result<(), Problem> {
     let section = Section(node);
     section.positive(
         &[],
@@ -198,6 +240,14 @@ pub(super) fn server(server: &ServerConfig, node: &Node) -> Result<(), Problem> 
         section.globs(&[key, "allow"], allow.iter().flatten())?;
         section.globs(&[key, "deny"], deny)?;
     }
+    let prefix = [server.prefix_for(name)];
+    section.own_names(&["tools", "deny"], &server.tools.deny, &prefix)?;
+    section.own_names(
+        &["tools", "overrides"],
+        server.tools.overrides.keys(),
+        &prefix,
+    )?;
+    section.own_names(&["prompts", "deny"], &server.prompts.deny, &prefix)?;
     for (name, value) in &server.forward.headers {
         let path = ["forward", "headers", name];
         section.header_name(&path, name)?;

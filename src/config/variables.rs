@@ -214,13 +214,19 @@ pub(super) fn parse_env_file(text: &str) -> Result<Vec<(String, String)>, usize>
                 // NUL stands in for an escaped quote while the closing one is sought.
                 let hide = |line: &str| line.replace(&format!("\\{quote}"), "\0");
                 let mut parts = vec![hide(rest)];
+                if rest.ends_with(quote) && !parts[0].contains(quote) {
+                    // The backslash before the last quote ends a Windows path.
+                    parts[0] = rest.into();
+                }
                 while !parts.last().is_some_and(|part| part.contains(quote)) {
                     parts.push(hide(lines.next().ok_or(number)?.0));
                 }
                 let joined = parts.join("\n");
                 let inner = joined.split(quote).next().unwrap_or_default();
                 match quote {
-                    "\"" => inner.replace('\0', quote).replace("\\n", "\n"),
+                    "\"" if !is_windows_path(inner) => {
+                        inner.replace('\0', quote).replace("\\n", "\n")
+                    }
                     _ => inner.replace('\0', quote),
                 }
             }
@@ -229,4 +235,8 @@ pub(super) fn parse_env_file(text: &str) -> Result<Vec<(String, String)>, usize>
         variables.push((name.trim().into(), value));
     }
     Ok(variables)
+}
+
+fn is_windows_path(text: &str) -> bool {
+    text.starts_with(r"\\") || text.get(1..3) == Some(r":\")
 }

@@ -11,7 +11,7 @@ use crate::{
     access::Rates,
     bridge::Bridge,
     cluster::Cluster,
-    config::Config,
+    config::{Config, GatewayConfig},
     front::{Front, Replica, Settings, SharedRates},
     observe::{Audit, Observer},
     route::Router,
@@ -74,11 +74,7 @@ impl Builder {
             .audit
             .as_ref()
             .map(|audit| Audit::open(audit, observer.clone()));
-        let sealer = Arc::new(Sealer::new(settings).map_err(Error::about("gateway.secret"))?);
-        let cluster = (settings.cluster.as_ref())
-            .map(|config| Cluster::new(config, sealer.clone()).map(Arc::new))
-            .transpose()
-            .map_err(Error::about("gateway.cluster"))?;
+        let (sealer, cluster) = sealer_and_cluster(settings)?;
         let router = Arc::new(Router {
             topology: ArcSwap::default(),
             audit: audit.transpose().map_err(Error::about("gateway.audit"))?,
@@ -107,4 +103,14 @@ impl Builder {
         tokio::spawn(super::lifecycle::keep_house(Arc::downgrade(&gateway.0)));
         Ok(gateway)
     }
+}
+
+/// Does no I/O, so it also serves to check these settings.
+pub(crate) fn sealer_and_cluster(
+    settings: &GatewayConfig,
+) -> Result<(Arc<Sealer>, Option<Arc<Cluster>>), Error> {
+    let sealer = Arc::new(Sealer::new(settings).map_err(Error::about("gateway.secret"))?);
+    let join = |config| Cluster::new(config, sealer.clone()).map(Arc::new);
+    let cluster = settings.cluster.as_ref().map(join).transpose();
+    Ok((sealer, cluster.map_err(Error::about("gateway.cluster"))?))
 }

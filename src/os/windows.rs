@@ -74,7 +74,7 @@ impl Signals {
 
 /// Starts process trees that don't outlive the gateway: a job ends when its last handle closes.
 #[derive(Default)]
-pub(crate) struct Spawner;
+pub(crate) struct Spawner {}
 
 impl Spawner {
     /// `npx` is really `npx.cmd`, which only a search by `PATHEXT` finds.

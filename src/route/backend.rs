@@ -1,6 +1,6 @@
 //! A server as callers meet it: under its prefix, behind its filters.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue};
@@ -38,7 +38,7 @@ impl Backend {
         lock: Option<Arc<Lock>>,
         observer: Arc<Observer>,
     ) -> Result<Self, globset::Error> {
-        let prefix = config.prefix.as_deref().unwrap_or(server.name());
+        let prefix = config.prefix_for(server.name());
         let filters = [
             Filter::new(config.tools.allow.as_deref(), &config.tools.deny)?,
             Filter::new(config.prompts.allow.as_deref(), &config.prompts.deny)?,
@@ -109,7 +109,13 @@ impl Backend {
             .entries
             .iter()
             .map(|entry| (entry.exposed.clone(), entry.definition.clone()));
-        (shown.collect(), table.withheld.clone())
+        // An owner's own link may list what the catalog doesn't.
+        let tables = self.tables.read();
+        let in_use = tables
+            .iter()
+            .filter(|((_, of, _), table)| *of == kind && table.is_current());
+        let withheld: BTreeSet<_> = in_use.flat_map(|(_, table)| &table.withheld).collect();
+        (shown.collect(), withheld.into_iter().cloned().collect())
     }
 
     pub(super) fn operation(&self, method: Method) -> Arc<Operation> {
@@ -173,7 +179,7 @@ impl Backend {
         for (name, source) in &forward.headers {
             let header = HeaderName::try_from(name)
                 .ok()
-                .zip(HeaderValue::try_from(read(source)?).ok());
+                .zip(HeaderValue::from_bytes(read(source)?.as_bytes()).ok());
             credentials.headers.push(
                 header.ok_or_else(|| {
                     Fault::Unauthorized(format!("{name} can't be sent as a header"))

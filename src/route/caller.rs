@@ -42,6 +42,6 @@ impl Caller {
     }
 
     pub fn header(&self, name: impl http::header::AsHeaderName) -> Option<&str> {
-        self.headers.as_ref()?.get(name)?.to_str().ok()
+        str::from_utf8(self.headers.as_ref()?.get(name)?.as_bytes()).ok()
     }
 }

@@ -108,9 +108,7 @@ fn pass_over_unknown(
     let known = || native_keys.iter().map(String::as_str);
     let is_known = |key: &str| known().any(|known| known == key);
     for (key, node) in server.entries().filter(|(key, _)| !is_known(key)) {
-        if matches!(key, "allow" | "deny") {
-            return Err(node.problem(format!("`{key}` belongs under `tools`")));
-        }
+        super::misplaced::check_in_entry(key, node, native_keys)?;
         if let Some(meant) = spelling::near_miss(key, known().chain(FOREIGN_GUARDS)) {
             return Err(Problem::misspelt(key, meant).at(&node.origin));
         }
@@ -215,7 +213,11 @@ fn transport(server: &mut Node) {
             "streamablehttp" | "streamable" => *kind = kind.with_text("http"),
             "local" => *kind = kind.with_text("stdio"),
             "remote" | "" if kind.text().is_some() => kind.value = Value::Null,
-            other @ ("ws" | "websocket" | "sdk") => {
+            // A slip for one of ours is refused later, with a suggestion.
+            other
+                if !other.is_empty()
+                    && spelling::near_miss(other, ["stdio", "http", "sse"]).is_none() =>
+            {
                 let reason = format!("the transport `{other}` is not supported; use stdio or HTTP");
                 kind.value = Value::Unusable(reason);
             }
@@ -264,13 +266,20 @@ fn credentials(server: &mut Node) {
         };
         server.put(&["headers", "Authorization"], name.with(value));
     }
-    for (key, node) in server.take("auth").iter().flat_map(Node::entries) {
-        match key {
-            "CLIENT_ID" => server.put(&["oauth", "clientId"], node.clone()),
-            "CLIENT_SECRET" => server.put(&["oauth", "clientSecret"], node.clone()),
-            "scopes" => server.put(&["oauth", "scopes"], node.clone()),
-            _ => {}
+    for (theirs, ours) in [
+        ("CLIENT_ID", "clientId"),
+        ("CLIENT_SECRET", "clientSecret"),
+        ("scopes", "scopes"),
+    ] {
+        if let Some(node) = server.get_mut("auth").and_then(|auth| auth.take(theirs)) {
+            server.put(&["oauth", ours], node);
         }
+    }
+    if server
+        .get("auth")
+        .is_some_and(|auth| auth.is_map() && auth.entries().count() == 0)
+    {
+        server.take("auth");
     }
     if let Some(oauth) = server.get_mut("oauth") {
         if let Some(port) = oauth.take("callbackPort") {
@@ -295,7 +304,7 @@ fn timeouts(server: &mut Node) -> Result<(), Problem> {
     {
         // Clients disagree on the unit. This reading never cuts a call short.
         let period = match timeout.number() {
-            Ok(0.0) => return Ok(()),
+            Ok(none) if none <= 0.0 => return Ok(()),
             Ok(millis) if millis > 3600.0 => timeout.with_text((millis / 1000.0).to_string()),
             _ => timeout,
         };

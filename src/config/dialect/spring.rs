@@ -1,6 +1,10 @@
 //! Spring AI's MCP client properties, from YAML or a properties file.
 
-use std::{collections::BTreeMap, env};
+mod properties;
+
+use std::collections::BTreeMap;
+
+pub(super) use self::properties::with_maven_tokens_as_placeholders;
 
 use crate::config::{
     Format, assemble,
@@ -22,12 +26,9 @@ pub(super) fn recognizes(document: &Node) -> bool {
 }
 
 pub(super) fn read(documents: &[Node], mut variables: Variables<'_>) -> Result<Node, Problem> {
-    let properties = active_properties(documents);
     variables.style = Style::Spring;
-    variables.fallbacks = properties
-        .iter()
-        .filter_map(|(key, node)| Some((key.clone(), node.text()?.into())))
-        .collect();
+    let properties = properties::active(documents, &mut variables)?;
+    super::misplaced::check_in_spring_file(properties.iter())?;
     let Some(mut client) = client_section(&properties) else {
         let message = "found no MCP servers under `spring.ai.mcp.client` in this file";
         return Err(documents
@@ -79,57 +80,6 @@ pub(super) fn read(documents: &[Node], mut variables: Variables<'_>) -> Result<N
         }
     }
     Ok(native)
-}
-
-/// Every property by its dotted name, from the documents whose profile is active.
-fn active_properties(documents: &[Node]) -> Entries {
-    let mut properties = Entries::new();
-    for document in documents {
-        let mut own = Entries::new();
-        flatten("", document, &mut own);
-        let active = env::var("SPRING_PROFILES_ACTIVE").ok().or_else(|| {
-            let listed = properties.get("spring.profiles.active");
-            listed.and_then(Node::text).map(String::from)
-        });
-        let active = active.unwrap_or_else(|| "default".into());
-        let is_active = |profile: &str| active.split(',').any(|name| name.trim() == profile);
-        let condition = own.iter().find_map(|(key, node)| {
-            fold(key)
-                .starts_with("spring.config.activate.onprofile")
-                .then(|| node.text())?
-        });
-        let holds = |term: &str| match term.trim().strip_prefix('!') {
-            Some(profile) => !is_active(profile),
-            None => is_active(term.trim()),
-        };
-        if condition.is_none_or(|any| any.split([',', '|']).any(|all| all.split('&').all(holds))) {
-            // A list is replaced whole, not item by item.
-            let lists: Vec<_> = own
-                .keys()
-                .filter_map(|key| key.strip_suffix("0]"))
-                .collect();
-            properties.retain(|key, _| !lists.iter().any(|list| key.starts_with(list)));
-            properties.extend(own);
-        }
-    }
-    properties
-}
-
-fn flatten(name: &str, node: &Node, properties: &mut Entries) {
-    match &node.value {
-        Value::Map(entries) => {
-            for (key, child) in entries {
-                let dot = if name.is_empty() { "" } else { "." };
-                flatten(&format!("{name}{dot}{key}"), child, properties);
-            }
-        }
-        Value::List(items) => {
-            for (index, item) in items.iter().enumerate() {
-                flatten(&format!("{name}[{index}]"), item, properties);
-            }
-        }
-        _ => drop(properties.insert(name.into(), node.clone())),
-    }
 }
 
 /// The properties under `spring.ai.mcp.client` as a tree. Spring's own keys are folded, since it

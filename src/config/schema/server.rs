@@ -80,6 +80,13 @@ pub struct ServerConfig {
     pub unusable: Option<String>,
 }
 
+impl ServerConfig {
+    /// The prefix of the server whose key is `name`.
+    pub(crate) fn prefix_for<'a>(&'a self, name: &'a str) -> &'a str {
+        self.prefix.as_deref().unwrap_or(name)
+    }
+}
+
 impl Default for ServerConfig {
     fn default() -> Self {
         Self {

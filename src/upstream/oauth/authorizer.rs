@@ -25,6 +25,8 @@ use crate::{
 const MARGIN: u64 = 30;
 /// Seconds between tries to renew a token that still works.
 const RETRY: u64 = 5;
+/// Seconds between looks at a saved login, which `trunkline login` may have replaced or removed.
+const RECHECK: u64 = 5;
 /// Callers who waited behind a failed attempt share its failure, and don't each repeat it.
 const FAILURE_LASTS: Duration = Duration::from_secs(1);
 /// Bounds the load on an issuer whose tokens the server never accepts.
@@ -145,7 +147,12 @@ async fn renew(
         let renewed = renewer.next_token(rejected.as_ref(), missing_scope).await;
         let current = renewer.current.load_full();
         renewer.current.store(Arc::new(match &renewed {
+            Ok(next) if renewer.client.config.grant == Grant::AuthorizationCode => Current {
+                renew_at: Some(next.renew_at.unwrap_or(u64::MAX).min(now() + RECHECK)),
+                ..next.clone()
+            },
             Ok(next) => next.clone(),
+            Err(OAuthError::LoginNeeded(_)) => Current::default(),
             Err(_) if current.works() => Current {
                 renew_at: current.renew_at.map(|due| due.max(now() + RETRY)),
                 ..Current::clone(&current)

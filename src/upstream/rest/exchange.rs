@@ -1,10 +1,15 @@
 //! One HTTP request and its bounded response.
 
-use std::sync::Arc;
+use std::{
+    io::{self, Read},
+    sync::Arc,
+};
 
 use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
 use http::{HeaderMap, Method, StatusCode, header};
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use url::{Origin, Url};
 
 use crate::{
@@ -12,7 +17,7 @@ use crate::{
         Context, Fault,
         http::{self as connections, MAX_REDIRECTS, Pool},
     },
-    wire::Rope,
+    wire::{Rope, TooLong},
 };
 
 #[derive(Debug)]
@@ -74,13 +79,37 @@ impl Client {
             let lost = |fault: Fault| Fault::Lost(fault.to_string());
             reply = Box::pin(request.send(&pool)).await.map_err(lost)?;
         }
+        let body = reply.collect(Bytes::new(), limit).await?;
         Ok(Reply {
-            body: reply.collect(Bytes::new(), limit).await?,
+            body: decoded(body, &reply.headers, limit).await?,
             url: request.url,
             status: reply.status,
             headers: reply.headers,
         })
     }
+}
+
+/// Some APIs compress whatever the request says.
+async fn decoded(body: Bytes, headers: &HeaderMap, limit: usize) -> Result<Bytes, Fault> {
+    let coding = headers.get(header::CONTENT_ENCODING);
+    if body.is_empty() || !coding.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"gzip")) {
+        return Ok(body);
+    }
+    let inflate = move || {
+        let mut plain = Vec::new();
+        MultiGzDecoder::new(&body[..])
+            .take(limit as u64 + 1)
+            .read_to_end(&mut plain)?;
+        if plain.len() > limit {
+            return Err(io::Error::other(TooLong(limit)));
+        }
+        Ok(plain.into())
+    };
+    let inflated = spawn_blocking(inflate)
+        .await
+        .map_err(io::Error::other)
+        .flatten();
+    inflated.map_err(|error| Fault::Lost(format!("its gzip response can't be read: {error}")))
 }
 
 impl Request {

@@ -54,6 +54,7 @@ pub(super) struct Parameter {
     pub(super) argument: String,
     pub(super) place: RestPlace,
     pub(super) style: Style,
+    pub(super) is_integer: bool,
 }
 
 pub(super) struct Body {
@@ -122,6 +123,8 @@ pub(super) fn parameters<'a>(
                 argument,
                 place,
                 style,
+                is_integer: resolve(document, schema)
+                    .is_ok_and(|schema| schema["type"] == "integer"),
             },
             input,
         )

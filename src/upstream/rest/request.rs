@@ -23,8 +23,17 @@ pub(super) fn build(
 ) -> Result<Request, String> {
     let arguments = validate(operation, arguments)?;
     let given = operation.parameters.iter();
-    let given =
-        given.filter_map(|parameter| Some((parameter, *arguments.get(&parameter.argument)?)));
+    let given = given.filter_map(|parameter| {
+        let value = *arguments.get(&parameter.argument)?;
+        Some((
+            parameter,
+            if parameter.is_integer {
+                without_fraction(value)
+            } else {
+                value
+            },
+        ))
+    });
     let given: Vec<_> = given.collect();
 
     let mut request = Request::new(operation.method.clone(), address(operation, &given)?);
@@ -43,6 +52,14 @@ pub(super) fn build(
     }
     request.headers = headers;
     Ok(request)
+}
+
+/// JSON Schema takes `10.0` for an integer, as some models write one, and an API's parser doesn't.
+fn without_fraction(value: &RawValue) -> &RawValue {
+    let whole = value.get().trim_end_matches('0').strip_suffix('.');
+    whole
+        .and_then(|whole| serde_json::from_str(whole).ok())
+        .unwrap_or(value)
 }
 
 fn validate<'a>(operation: &Operation, json: &'a [u8]) -> Result<Arguments<'a>, String> {
@@ -80,14 +97,19 @@ fn address(operation: &Operation, given: &[(&Parameter, &RawValue)]) -> Result<U
     for (parameter, value) in placed(RestPlace::Query) {
         for (name, value) in parameter.style.pairs(&parameter.name, value) {
             // The caller names the members of an exploded object.
+            let argument = &parameter.argument;
             if fixed
                 .iter()
                 .any(|(taken, _)| taken.eq_ignore_ascii_case(&name))
             {
-                return Err(format!(
-                    "{}: `{name}` is set by the gateway",
-                    parameter.argument
-                ));
+                return Err(format!("{argument}: `{name}` is set by the gateway"));
+            }
+            // Or a member could stand in for an argument that policy has fixed.
+            let names_it = |other: &Parameter| {
+                other.name != parameter.name && other.name.eq_ignore_ascii_case(&name)
+            };
+            if name != parameter.name && operation.parameters.iter().any(names_it) {
+                return Err(format!("{argument}: `{name}` is an argument of its own"));
             }
             parts.push(format!("{}={value}", escape(&name)));
         }
@@ -125,6 +147,10 @@ fn headers(given: &[(&Parameter, &RawValue)], mut headers: HeaderMap) -> Result<
     }
     let accept = HeaderValue::from_static("application/json, */*;q=0.8");
     headers.entry(header::ACCEPT).or_insert(accept);
+    // Without this, any coding is acceptable.
+    headers
+        .entry(header::ACCEPT_ENCODING)
+        .or_insert(HeaderValue::from_static("identity"));
     Ok(headers)
 }
 

@@ -41,7 +41,7 @@ async fn headers_and_claims_are_mapped_and_links_kept_apart_by_them() {
     each(pairs(&["session", "pooled", "shared"], &WIRES), async |(isolation, wire)| {
         let server = json!({"isolation": isolation, "headers": {"X-Fixed": "same"}, "forward": {"headers": mapped}});
         let (gateway, mock) = forwarding(Kind::Http, server, keys()).await;
-        let callers = [(ANN, "ann", "first"), (BOB, "bob", "second"), (ANN, "ann", "third")];
+        let callers = [(ANN, "ann", "first"), (BOB, "bob", "Zoë"), (ANN, "ann", "third")];
         for (key, name, token) in callers {
             let client = gateway.dial(wire).bearer(key).header("x-upstream-token", token).connect().await;
             assert!(client.tool_names().await.contains(&"a__inspect".into()));

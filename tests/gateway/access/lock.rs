@@ -169,3 +169,24 @@ async fn a_missing_or_damaged_lock_stops_the_start() {
     assert!(!run(&project.config, &["lock"]).await.0);
     assert_eq!(fs::read(&project.lock).unwrap(), b"{");
 }
+
+#[tokio::test]
+async fn the_status_names_a_tool_that_is_withheld_on_an_owners_link() {
+    let mock = Mock::start(Kind::Stdio).await;
+    let project = Project::new(json!({"a": mock.entry()}));
+    project.lock().await;
+    let gateway = project.launch().start().await;
+    let client = gateway.client(Wire::LEGACY).await;
+    client
+        .text("a__change", json!({"list": "tools", "add": "extra"}))
+        .await;
+    assert!(!client.tool_names().await.contains(&"a__extra".into()));
+    let status = gateway.admin("/status").await.json();
+    assert!(
+        status["servers"][0]["withheld"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("extra"),
+        "{status}"
+    );
+}

@@ -111,6 +111,12 @@ async fn a_needed_login_is_named_and_picked_up_while_serving() {
             .unwrap()
             .contains(MARK)
     );
+    let client = gateway.client(Wire::Modern).await;
+    let refusal = eventually("the logout to take effect", async || {
+        let reply = client.call("a__read", json!({})).await;
+        reply.get("error").is_some().then_some(reply)
+    });
+    assert_error(&refusal.await, -32603, &[remedy]);
 }
 
 #[tokio::test]

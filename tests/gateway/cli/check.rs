@@ -81,6 +81,10 @@ async fn check_refuses_what_serve_would_and_warns_of_unknown_keys() {
     let ran = Folder::with(config).run(&["check", "--offline"]).await;
     ran.failed_with("0.0.0.0:8390 can be reached from other machines");
     ran.failed_with("warning: passed over the unknown key `colour`");
+
+    let config = json!({"gateway": {"secret": "shared", "cluster": {"store": "valkey:6379"}}});
+    let ran = Folder::with(config).run(&["check", "--offline"]).await;
+    ran.failed_with("not a Valkey or Redis address");
 }
 
 #[tokio::test]

@@ -76,6 +76,35 @@ fn a_typo_never_switches_a_guard_off() {
         (server("disabledTool: [a]"), "did you mean `disabledTools`"),
         (server("disable: true"), "did you mean `disabled`"),
         (server("deny: [a]"), "belongs under `tools`"),
+        (server("tools.denny: [a]"), "nest `denny` under `tools`"),
+        (server("auth: {apiKeys: {a: b}}"), "belongs under `gateway`"),
+        (
+            server("tools: {deny: [files__a]}"),
+            "the server's own name, `a`",
+        ),
+        (
+            server("prefix: f, tools: {overrides: {f__a: {}}}"),
+            "the server's own name, `a`",
+        ),
+        (server("tools: {deny: 'a, b'}"), "need a list"),
+        (
+            server("") + "\ngateway: {profiles: {p: {tools: {deny: [files__a]}}}}",
+            "the server's own name, `a`",
+        ),
+        (
+            server("") + "\ntools: {deny: [a]}",
+            "belongs in a server's entry",
+        ),
+        (
+            server("") + "\ngateway.auth.apiKeys: {a: b}",
+            "under `gateway`",
+        ),
+        ("gateway: {auth: }".into(), "admit nobody"),
+        ("gateway: {rules: }".into(), "write a rule"),
+        (
+            "{spring: {ai: {}}, gateway: {auth: {}}}".into(),
+            "a file of their own",
+        ),
         (server("tools: {allow: }"), "write [] for none"),
         (server("tools: {deny: ['[a']}"), "not a valid glob"),
         (

@@ -58,6 +58,39 @@ fn an_env_file_is_read_literally() {
 }
 
 #[test]
+fn an_env_file_keeps_windows_paths() {
+    let folder = Folder::new();
+    folder.write(".env", "A=\"C:\\new\\dir\"\nB=\"C:\\dir\\\"\nC=\"c\"\n");
+    let loaded = folder.load("a.yaml", "mcpServers: {a: {command: x, envFile: .env}}");
+    let expected = entry(r"{command: x, env: {A: 'C:\new\dir', B: 'C:\dir\', C: c}}");
+    assert_eq!(loaded.unwrap().mcp_servers["a"].env, expected.env);
+}
+
+#[test]
+fn a_spring_file_follows_its_active_profiles() {
+    let command = "spring.ai.mcp.client.stdio.connections.a.command";
+    for (active, expected) in [
+        ("'${NEVER_SET:dev}'", "dev"),
+        ("[other, dev]", "dev"),
+        ("dev,beside", "beside"),
+        ("other", "base"),
+    ] {
+        let folder = Folder::new();
+        folder.write("application-beside.properties", format!("{command}=beside"));
+        let text = format!(
+            "spring.application.name: @project.name@\ngateway.colour: red\nspring.profiles.active: {active}\n{command}: base\n\
+             ---\nspring.config.activate.on-profile: [dev, test]\n{command}: dev\n"
+        );
+        let loaded = folder.load("application.yml", text).unwrap();
+        assert_eq!(
+            loaded.mcp_servers["a"].command.as_deref(),
+            Some(expected),
+            "{active}"
+        );
+    }
+}
+
+#[test]
 fn a_server_that_cant_start_fails_alone_and_says_why() {
     for (settings, cause) in [
         (
@@ -86,6 +119,7 @@ fn a_server_that_cant_start_fails_alone_and_says_why() {
         ("command: x, sandboxEnabled: true", "sandbox"),
         ("command: x, sandbox: {network: {}}", "sandbox"),
         ("url: 'ws://a', type: ws", "not supported"),
+        ("url: 'http://a', type: grpc", "not supported"),
         ("url: '<your address>'", "http://"),
         (
             "url: 'http://a', headers: {'two words': x}",

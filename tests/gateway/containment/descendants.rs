@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Starts a stubborn descendant in a session of its own, and then becomes the server.
-const WITH_DESCENDANT: &str = r#"setsid sh -c 'trap "" TERM; exec sleep 600' <&- >&- 2>&- & echo $! > "$2/$$"; exec "$0" "$1""#;
+const WITH_DESCENDANT: &str = r#"setsid sh -c 'trap "" TERM; exec sleep 60' <&- >&- 2>&- & echo $! > "$2/$$"; exec "$0" "$1""#;
 
 #[tokio::test]
 async fn a_descendant_in_a_group_of_its_own_ends_with_its_server() {

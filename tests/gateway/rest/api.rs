@@ -1,11 +1,12 @@
 //! An HTTP API that records each request. The last segment of the path picks its answer.
 
-use std::sync::Arc;
+use std::{io::Write, sync::Arc};
 
 use axum::{
     Router,
     response::{IntoResponse, Response},
 };
+use flate2::{Compression, write::GzEncoder};
 use http::{HeaderMap, Method, StatusCode, Uri, header::*};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -84,6 +85,16 @@ async fn answer(uri: Uri, request: Seen) -> Response {
         "empty" => StatusCode::NO_CONTENT.into_response(),
         "large" => "x".repeat(200_000).into_response(),
         "gbk" => typed("text/plain; charset=GBK", b"\xCC\xEC\xC6\xF8"),
+        "packed" | "bomb" => {
+            let size = if request.target.contains("bomb") {
+                200_000
+            } else {
+                3
+            };
+            let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+            packer.write_all(&vec![b'x'; size]).unwrap();
+            ([(CONTENT_ENCODING, "gzip")], packer.finish().unwrap()).into_response()
+        }
         "photo" => typed("image/png", b"\x89PNG"),
         "archive" => typed("application/zip", b"PK\xFF"),
         "moved" => redirect(StatusCode::TEMPORARY_REDIRECT, "/v1/pets/new"),

@@ -10,6 +10,7 @@ async fn the_body_is_the_result() {
     let (_gateway, client) = pets(&api, json!({})).await;
     assert_eq!(text_of(&get(&client, "gbk").await), "天气");
     assert_eq!(text_of(&get(&client, "empty").await), "HTTP 204 No Content");
+    assert_eq!(text_of(&get(&client, "packed").await), "xxx");
     let image = json!([{"type": "image", "data": "iVBORw==", "mimeType": "image/png"}]);
     assert_eq!(get(&client, "photo").await["result"]["content"], image);
     let archive = &get(&client, "archive").await["result"]["content"][0]["resource"];
@@ -87,11 +88,13 @@ async fn a_response_over_the_limit_is_refused() {
     let limits = json!({"limits": {"messageBytes": 100_000}});
     let gateway = Gateway::start(json!({"mcpServers": {"a": entry}, "gateway": limits})).await;
     let client = gateway.client(Wire::Modern).await;
-    assert_error(
-        &client.call("a__get", json!({"what": "large"})).await,
-        -32603,
-        &["100000"],
-    );
+    for what in ["large", "bomb"] {
+        assert_error(
+            &client.call("a__get", json!({"what": what})).await,
+            -32603,
+            &["100000"],
+        );
+    }
     assert_eq!(
         client.text("a__get", json!({"what": "small"})).await,
         api::ANSWER

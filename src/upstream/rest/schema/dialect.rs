@@ -116,11 +116,17 @@ impl<'a> Converter<'a> {
     }
 
     fn schema(&mut self, source: &'a Value, depth: usize) -> Value {
+        self.part(source, &HashSet::default(), depth)
+    }
+
+    /// A schema that may be one of an `allOf`, whose other parts say what is read-only.
+    fn part(&mut self, source: &'a Value, inherited: &HashSet<&'a str>, depth: usize) -> Value {
         let Some(keywords) = source.as_object().filter(|_| depth < MAX_DEPTH) else {
             return source.as_bool().map_or(json!({}), Value::Bool);
         };
         let only_refers = self.ignores_siblings && keywords.contains_key("$ref");
-        let read_only = self.read_only(source);
+        let mut read_only = self.read_only(source);
+        read_only.extend(inherited);
         let mut schema = Map::new();
         for (keyword, value) in keywords {
             let keyword = keyword.as_str();
@@ -153,19 +159,18 @@ impl<'a> Converter<'a> {
         keyword: &str,
         holds: Holds,
         value: &'a Value,
-        read_only: &HashSet<&str>,
+        read_only: &HashSet<&'a str>,
         depth: usize,
     ) -> Option<Value> {
         match holds {
             Holds::One => Some(self.schema(value, depth)),
             Holds::List => {
                 let schemas = value.as_array().filter(|schemas| !schemas.is_empty())?;
-                Some(
-                    schemas
-                        .iter()
-                        .map(|schema| self.schema(schema, depth))
-                        .collect(),
-                )
+                let part = |schema| match keyword {
+                    "allOf" => self.part(schema, read_only, depth),
+                    _ => self.schema(schema, depth),
+                };
+                Some(schemas.iter().map(part).collect())
             }
             Holds::Named => {
                 let mut schemas = Map::new();
@@ -237,7 +242,9 @@ impl<'a> Converter<'a> {
     fn read_only(&self, schema: &'a Value) -> HashSet<&'a str> {
         let resolved = |schema| resolve(self.document, schema).unwrap_or(schema);
         let requires = |part: &Value| part.get("required").is_some();
-        let bases = items(&schema["allOf"]).iter().filter(|_| requires(schema));
+        let bases = items(&schema["allOf"]);
+        let matters = requires(schema) || bases.iter().any(requires);
+        let bases = bases.iter().filter(|_| matters);
         let parts = bases.map(resolved).chain([schema]);
         let properties = parts
             .filter_map(|part| part["properties"].as_object())

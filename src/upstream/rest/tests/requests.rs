@@ -104,6 +104,33 @@ fn what_the_gateway_sets_is_no_argument() {
 }
 
 #[test]
+fn a_member_cannot_stand_in_for_another_argument() {
+    let filter = json!({"name": "filter", "in": "query", "schema": {"type": "object"}});
+    let catalog = with_parameters("/a", json!([{"name": "tenant", "in": "query"}, filter]));
+    let error = build(
+        &catalog,
+        json!({"tenant": "mine", "filter": {"Tenant": "theirs"}}),
+    )
+    .unwrap_err();
+    assert!(error.contains("an argument of its own"), "{error}");
+}
+
+#[test]
+fn an_integer_is_sent_without_a_fraction() {
+    let typed = |name, kind| json!({"name": name, "in": "query", "schema": {"type": kind}});
+    let catalog = with_parameters(
+        "/a",
+        json!([
+            typed("a", "integer"),
+            typed("b", "integer"),
+            typed("c", "number")
+        ]),
+    );
+    let request = build(&catalog, r#"{"a": 10.0, "b": 100, "c": 1.0}"#).unwrap();
+    assert_eq!(request.url.query(), Some("a=10&b=100&c=1.0"));
+}
+
+#[test]
 fn forms_follow_their_encodings() {
     let form = json!({"encoding": {"card": {"style": "deepObject"}, "csv": {"explode": false}}});
     let operation =

@@ -49,6 +49,15 @@ fn version_3_0_becomes_json_schema() {
 }
 
 #[test]
+fn a_read_only_property_is_not_required_by_a_sibling() {
+    let base = json!({"properties": {"id": {"readOnly": true}, "name": {}}});
+    let schema = json!({"allOf": [named("Base"), {"required": ["id", "name"]}]});
+    let catalog = with_body(schema, json!({"Base": base}));
+    assert!(accepts(&catalog, json!({"name": "a"})));
+    assert!(!accepts(&catalog, json!({})));
+}
+
+#[test]
 fn a_cycle_is_checked_at_every_depth() {
     let node = json!({"properties": {"n": {"type": "integer"}, "next": named("Node")}});
     let catalog = with_body(named("Node"), json!({"Node": node}));

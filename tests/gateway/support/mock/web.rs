@@ -66,7 +66,8 @@ impl Web {
     pub async fn serve(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response> {
         let (head, body) = request.into_parts();
         let headers = head.headers.iter();
-        let headers = headers.map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
+        let headers =
+            headers.map(|(name, value)| (name.as_str(), str::from_utf8(value.as_bytes()).unwrap()));
         let exchange = Exchange {
             headers: headers.collect(),
             body: String::from_utf8(body.collect().await?.to_bytes().into()).unwrap(),
