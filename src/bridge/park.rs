@@ -176,7 +176,7 @@ impl Bridge {
             .remove(&id)
             .ok_or_else(invalid_state)?
             .conversation;
-        conversation.events.sink().set_parked(false);
+        conversation.events.sink().set_unattended(false);
         for (key, ask) in std::mem::take(&mut conversation.asks) {
             match responses.and_then(|responses| responses.get(&key)) {
                 Some(response) => ask.answer(Message::result(response.raw())),
@@ -244,7 +244,7 @@ impl Bridge {
             Purpose::Retry(digest(asked).as_ref()),
             &ticket,
         );
-        conversation.events.sink().set_parked(true);
+        conversation.events.sink().set_unattended(true);
         conversation.events.detach();
         let _counted = (
             self.flights.board_regardless(&caller.owner),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream::SelectAll};
 
 use super::{session::Session, stream};
 use crate::{
@@ -58,8 +58,12 @@ impl Exchange {
     }
 
     pub fn refusal(malformed: Malformed) -> Self {
+        Self::answered(Some(malformed.into_message().into()))
+    }
+
+    pub fn answered(response: Option<Outgoing>) -> Self {
         let mut exchange = Self::default();
-        exchange.ready.push_back(malformed.into_message().into());
+        exchange.ready.extend(response);
         exchange
     }
 
@@ -133,6 +137,7 @@ impl Drop for Exchange {
             self.events.take(),
             tokio::runtime::Handle::try_current(),
         ) {
+            events.sink().set_unattended(true);
             let mut rest = Self::new(Bytes::new(), events);
             rest.session = self.session.take();
             runtime.spawn(async move {
@@ -146,6 +151,34 @@ impl Drop for Exchange {
         if let Some((session, number)) = &self.session {
             session.leave(*number);
         }
+    }
+}
+
+/// The messages for one POST: an exchange's, or a batch's.
+pub(super) trait Source: Stream<Item = Outgoing> + Send + Unpin + 'static {
+    fn attendance(&self) -> Attendance;
+}
+
+/// Dropped when the client leaves, after which the outcomes of these calls may reach nobody.
+pub(super) struct Attendance(Vec<Sink>);
+
+impl Drop for Attendance {
+    fn drop(&mut self) {
+        for sink in &self.0 {
+            sink.set_unattended(true);
+        }
+    }
+}
+
+impl Source for Exchange {
+    fn attendance(&self) -> Attendance {
+        Attendance(self.sink().into_iter().cloned().collect())
+    }
+}
+
+impl Source for SelectAll<Exchange> {
+    fn attendance(&self) -> Attendance {
+        Attendance(self.iter().filter_map(Exchange::sink).cloned().collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{any::Any, pin::pin, sync::Arc, time::Duration};
 
-use futures_util::{Stream, StreamExt};
+use futures_util::StreamExt;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use smallvec::SmallVec;
 use tokio_util::task::AbortOnDropHandle;
@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Front,
     body::{Body, EventBody},
-    exchange::{Outgoing, pump},
+    exchange::{Outgoing, Source, pump},
     session::Session,
     stream::{self, Attachment, Framing},
 };
@@ -143,10 +143,7 @@ pub(super) struct Replier<'a> {
 }
 
 impl Replier<'_> {
-    pub async fn reply(
-        &self,
-        mut source: impl Stream<Item = Outgoing> + Send + Unpin + 'static,
-    ) -> Response {
+    pub async fn reply(&self, mut source: impl Source) -> Response {
         let mut early = SmallVec::<[Outgoing; 1]>::new();
         let mut deadline = pin!(tokio::time::sleep(PROMPT));
         loop {
@@ -209,11 +206,7 @@ impl Replier<'_> {
     }
 
     /// A task feeds the stream, so that a call's timeouts run whether or not its client reads.
-    fn streamed(
-        &self,
-        early: &[Outgoing],
-        source: impl Stream<Item = Outgoing> + Send + Unpin + 'static,
-    ) -> Response {
+    fn streamed(&self, early: &[Outgoing], source: impl Source) -> Response {
         let stream = match self.session {
             Some(session) => session.open_stream(),
             None => stream::Stream::new(
@@ -229,6 +222,7 @@ impl Replier<'_> {
         for outgoing in early {
             stream.send(&outgoing.message);
         }
+        let attendance = source.attendance();
         let feeding = tokio::spawn(async move {
             pump(source, &stream).await;
             stream.finish();
@@ -239,7 +233,7 @@ impl Replier<'_> {
             self.principal.clone(),
             attachment,
             first,
-            cancels,
+            (cancels, attendance),
         )
     }
 }

@@ -62,7 +62,8 @@ struct State {
     questions: Questions,
     /// Reply streams that the client may resume, oldest first.
     streams: Vec<(u64, Arc<Stream>)>,
-    subscriptions: HashMap<String, Subscription>,
+    /// By URI. `None` until the server has agreed.
+    subscriptions: HashMap<String, Option<Subscription>>,
     readings: Vec<Reading>,
     /// For each list, the number of its latest change notice in the main stream.
     last_changes: [u64; 3],

@@ -193,7 +193,7 @@ impl Front {
         }
         let mut response = self
             .replier(visit, None, Era::Legacy)
-            .reply(futures_util::stream::iter(outcome))
+            .reply(Exchange::answered(outcome))
             .await;
         if let Some(id) = id {
             response.headers_mut().insert(&headers::SESSION, id);

@@ -100,7 +100,7 @@ struct Mailbox {
     limit: usize,
     waker: Option<Waker>,
     ended: bool,
-    parked: bool,
+    unattended: bool,
     last_progress: Option<Instant>,
     open_asks: usize,
     scale: Scale,
@@ -189,13 +189,13 @@ impl Sink {
         self.0.lock().ended
     }
 
-    /// Marks a call whose client has gone for answers, and may never come back.
-    pub fn set_parked(&self, parked: bool) {
-        self.0.lock().parked = parked;
+    /// Marks a call whose client has gone, for answers or by a disconnect, and may never come back.
+    pub fn set_unattended(&self, unattended: bool) {
+        self.0.lock().unattended = unattended;
     }
 
-    pub(super) fn is_parked(&self) -> bool {
-        self.0.lock().parked
+    pub(super) fn is_unattended(&self) -> bool {
+        self.0.lock().unattended
     }
 
     /// Ends the call without an outcome.

@@ -85,6 +85,12 @@ impl From<Fault> for Failure {
     }
 }
 
+/// Trouble that goes by, and says nothing of what a server offers. 500 does: some Java servers
+/// answer an unknown method with it.
+pub(super) fn is_passing(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 502..)
+}
+
 /// An error with its causes, which is where libraries put the part that helps.
 pub(crate) fn explain(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());

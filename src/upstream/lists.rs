@@ -14,7 +14,8 @@ use tokio::{
 
 use super::{
     Client, Description, Fault,
-    link::{Link, Pinned},
+    backoff::Backoff,
+    link::{Audience, Link, Pinned},
 };
 use crate::wire::{Document, Era, Json, Kind, ListKind, Method, code};
 
@@ -48,7 +49,8 @@ impl List {
     ) -> Result<Self, Fault> {
         let changes = link.changes(kind);
         let mut text = b"[".to_vec();
-        let mut is_private = false;
+        // A legacy server doesn't say, and may have made the list for this owner.
+        let mut is_private = link.era == Era::Legacy && matches!(link.audience, Audience::Owner(_));
         let mut lifetime = Duration::MAX;
         let mut keys = HashSet::default();
         let mut cursors = HashSet::default();
@@ -186,6 +188,8 @@ pub(super) struct Shelf<T>(Mutex<Contents<T>>);
 struct Contents<T> {
     last: Option<Arc<T>>,
     refresh: Option<Arc<Refresh<T>>>,
+    /// Callers have gone without it, since no refresh has worked yet: when to try again.
+    owed: Option<(Instant, Backoff)>,
 }
 
 pub(super) struct Refresh<T> {
@@ -200,6 +204,7 @@ impl<T> Default for Shelf<T> {
         Self(Mutex::new(Contents {
             last: None,
             refresh: None,
+            owed: None,
         }))
     }
 }
@@ -240,11 +245,21 @@ impl<T> Shelf<T> {
     pub fn finish(&self, result: Result<Arc<T>, Fault>) -> bool {
         let mut shelf = self.0.lock();
         shelf.last = result.as_ref().ok().cloned().or(shelf.last.take());
+        let owed = shelf.owed.take();
+        if shelf.last.is_none() {
+            let mut backoff = owed.map(|(_, backoff)| backoff).unwrap_or_default();
+            shelf.owed = Some((Instant::now() + backoff.fail(), backoff));
+        }
         shelf.refresh.take().is_some_and(|refresh| {
             let arrived = result.is_ok();
             let _ = refresh.result.set(result);
-            arrived && refresh.missed.initialized()
+            arrived && (owed.is_some() || refresh.missed.initialized())
         })
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        let shelf = self.0.lock();
+        shelf.refresh.is_none() && shelf.owed.is_some_and(|(due, _)| due <= Instant::now())
     }
 }
 

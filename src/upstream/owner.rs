@@ -147,7 +147,7 @@ impl Owner {
             .filter(wanted)
             .filter(|link| link.era == Era::Legacy);
         for link in legacy {
-            link.post_later(message.clone());
+            link.post_later(message.clone(), ());
         }
     }
 

@@ -190,8 +190,8 @@ impl Server {
                 *held.ran_on.lock() = before;
             }
             if !fault.wants_new_link() || attempts_left == 0 {
-                // A parked call's error may never be fetched, so it can't be what tells the owner.
-                let told = holding.as_deref().filter(|_| !call.sink.is_parked());
+                // An error that may never be fetched can't be what tells the owner.
+                let told = holding.as_deref().filter(|_| !call.sink.is_unattended());
                 return Err(self.account_for(fault, &link, told, placement));
             }
         }

@@ -4,6 +4,7 @@ mod asks;
 mod changes;
 mod logging;
 mod park;
+mod races;
 mod resumption;
 mod retry;
 mod stateless;

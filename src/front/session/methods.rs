@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Sender, Session};
 use crate::{
     bridge::revise,
-    front::exchange::Exchange,
+    front::{exchange::Exchange, listen::too_many_subscriptions},
     route::{Caller, Endpoint, Record},
     upstream::{Call, Client, Events, Topic},
     wire::{
@@ -52,7 +52,8 @@ pub(in crate::front) fn read_initialize(
 
 impl Session {
     pub fn begin(self: &Arc<Self>, mut request: Request, sender: Sender) -> Exchange {
-        let client = match self.client_for(&request, &sender) {
+        let client = self.client_for(&request, &sender);
+        let client = match client.and_then(|client| self.note_wish(&request).map(|()| client)) {
             Ok(client) => client,
             Err(failure) => {
                 return Exchange::refusal(Malformed::new(request.message.id(), failure));
@@ -109,6 +110,33 @@ impl Session {
         }
     }
 
+    /// Subscribing and unsubscribing take effect in the order of their requests, and not of the
+    /// servers' answers.
+    fn note_wish(&self, request: &Request) -> Result<(), Failure> {
+        match request.method {
+            Method::Subscribe => self.wish_for(&request.target_name()?)?,
+            Method::Unsubscribe => {
+                let _subscription = self
+                    .state
+                    .lock()
+                    .subscriptions
+                    .remove(&*request.target_name()?);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn wish_for(&self, uri: &str) -> Result<(), Failure> {
+        let limit = self.front.context().limits.subscriptions;
+        let known = &mut self.state.lock().subscriptions;
+        if known.len() >= limit && !known.contains_key(uri) {
+            return Err(too_many_subscriptions(limit));
+        }
+        known.entry(uri.into()).or_default();
+        Ok(())
+    }
+
     async fn answer(self: &Arc<Self>, caller: &Caller, call: &Call) -> Outcome {
         let request = &call.request;
         let reach = self.front.router().reach(caller);
@@ -137,12 +165,7 @@ impl Session {
                     return revise(refusal, Method::Subscribe, None, call.client.revision);
                 }
             }
-            Method::Unsubscribe => drop(
-                self.state
-                    .lock()
-                    .subscriptions
-                    .remove(&*request.target_name()?),
-            ),
+            Method::Unsubscribe => {}
             _ => return Err(Failure::unknown_method(&request.message.method())),
         }
         self.owner.changed().await;
@@ -159,19 +182,15 @@ impl Session {
         }
     }
 
-    pub async fn subscribe(
+    /// Fulfils the wish for `uri`, if that still stands.
+    pub(super) async fn subscribe(
         &self,
         caller: &Caller,
         client: &Client,
         uri: &str,
     ) -> Result<(), Outcome> {
-        let limit = self.front.context().limits.subscriptions;
-        match &self.state.lock().subscriptions {
-            known if known.contains_key(uri) => return Ok(()),
-            known if known.len() >= limit => {
-                return Err(Err(crate::front::listen::too_many_subscriptions(limit)));
-            }
-            _ => {}
+        if !matches!(self.state.lock().subscriptions.get(uri), Some(None)) {
+            return Ok(());
         }
         let main = self.main.clone();
         let deliver = move |mut update: Message| {
@@ -181,15 +200,18 @@ impl Session {
             }
             main.send(&update);
         };
-        let subscription = self
-            .front
-            .router()
-            .reach(caller)
+        let reach = self.front.router().reach(caller);
+        let subscribed = reach
             .subscribe(&Topic::Resource(uri.into()), client, deliver)
-            .await?;
-        let mut state = self.state.lock();
-        if state.held.is_some() {
-            state.subscriptions.insert(uri.into(), subscription);
+            .await;
+        let known = &mut self.state.lock().subscriptions;
+        match (subscribed, known.get_mut(uri)) {
+            (Ok(subscription), Some(wish @ None)) => *wish = Some(subscription),
+            (Err(refusal), Some(None)) => {
+                known.remove(uri);
+                return Err(refusal);
+            }
+            (overtaken, _) => drop(overtaken?),
         }
         Ok(())
     }

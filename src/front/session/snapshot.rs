@@ -66,7 +66,7 @@ impl Session {
 
     pub async fn subscribe_again(&self, snapshot: &Snapshot, caller: &Caller, client: &Client) {
         let subscribe = async |uri: &String| {
-            if self.subscribe(caller, client, uri).await.is_err() {
+            if self.wish_for(uri).is_err() || self.subscribe(caller, client, uri).await.is_err() {
                 tracing::warn!("a session that moved here lost its subscription to {uri:.200}");
             }
         };

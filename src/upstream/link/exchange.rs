@@ -1,13 +1,17 @@
 //! Sending a request on a link and waiting for its response.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Audience, Link, stamp::stamp};
 use crate::{
@@ -29,6 +33,8 @@ pub(super) struct Pending {
     pub method: Method,
     /// Withdraws the questions that came on its own stream, if it is abandoned.
     pub tied_asks: Vec<CancellationToken>,
+    /// Cancelled once the call is over, and its server has been told if it was abandoned.
+    pub settled: OnceLock<DropGuard>,
     /// The task that the request is about.
     pub task: Option<Arc<str>>,
 }
@@ -92,7 +98,10 @@ impl Drop for InFlight<'_> {
                 r#"{{"requestId":{},"reason":"The caller is no longer waiting"}}"#,
                 self.id
             );
-            link.post_later(Message::notification(notice::CANCELLED, params));
+            link.post_later(
+                Message::notification(notice::CANCELLED, params),
+                abandoned.settled,
+            );
         }
         if matches!(link.audience, Audience::Lease) && !link.has_reply_streams() {
             // Whatever the call still says would reach the next lease holder.
@@ -105,8 +114,10 @@ impl Link {
     /// Runs one call within the server's limits on concurrency and time.
     pub async fn call(&self, call: &Call) -> Result<Message, Fault> {
         let config = &self.peer.config;
+        // Waiting for a task's result is silent by design, and mustn't hold up its cancelling.
+        let waits = call.request.method == Method::TaskResult;
         let _turn = match (&self.concurrency, config.max_concurrency) {
-            (Some(turns), Some(most)) => Some(match turns.try_acquire() {
+            (Some(turns), Some(most)) if !waits => Some(match turns.try_acquire() {
                 Ok(turn) => Ok(turn),
                 Err(_) => {
                     Box::pin(
@@ -122,8 +133,7 @@ impl Link {
             Box::pin(self.ensure_level(level)).await;
         }
         let ceiling = call.started + config.max_request_time.0;
-        // Waiting for a task's result is silent by design.
-        let waits = call.request.method == Method::TaskResult;
+
         let silence = if waits {
             config.max_request_time.0
         } else {
@@ -214,6 +224,7 @@ impl Link {
             asks: Asks::of(call),
             method: call.request.method,
             tied_asks: Vec::new(),
+            settled: OnceLock::new(),
             task: call
                 .target
                 .clone()
@@ -258,9 +269,11 @@ impl Link {
     }
 
     /// Has a legacy server send messages down to `level`. The gateway filters for each caller, so
-    /// a link that serves many keeps the most verbose level that any of them asked for.
+    /// a link that serves many is asked for everything: some of them never set a level.
     pub async fn ensure_level(&self, level: Level) {
-        let exact = matches!(self.audience, Audience::Owner(_)) && self.client.era() == Era::Legacy;
+        let is_owned = matches!(self.audience, Audience::Owner(_));
+        let level = if is_owned { level } else { Level::DEBUG };
+        let exact = is_owned && self.client.era() == Era::Legacy;
         let known = self.state.lock().level;
         let enough = known
             .is_some_and(|known| known == level || known < level && !(exact && self.is_quiet()));
@@ -298,15 +311,15 @@ impl Link {
         }
     }
 
-    /// The link stays open until the message is out.
-    pub fn post_later(&self, message: Message) {
+    /// The link stays open, and `held` is held, until the message is out.
+    pub fn post_later(&self, message: Message, held: impl Send + 'static) {
         if let (Some(link), Ok(runtime)) =
             (self.me.upgrade(), tokio::runtime::Handle::try_current())
         {
             let pinned = link.pin();
             runtime.spawn(async move {
                 let _ = timeout(Duration::from_secs(10), link.post(&message)).await;
-                drop(pinned);
+                drop((pinned, held));
             });
         }
     }

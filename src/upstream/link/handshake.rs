@@ -126,17 +126,30 @@ impl Link {
         ))
     }
 
-    /// Lets a server learn `owner`'s roots before their call runs. The call carries the question,
-    /// so a client with no other stream gets it too. Returns false if the server may still be
-    /// keeping the roots that it had before.
-    pub async fn settle_roots(&self, owner: &Owner, call: &Call) -> bool {
-        if self.era == Era::Modern
-            || !self
+    fn takes_roots(&self) -> bool {
+        self.era == Era::Legacy
+            && self
                 .client
                 .capabilities
                 .abilities
                 .contains(Abilities::ROOTS)
-        {
+    }
+
+    /// Whether no call has yet settled the roots, as on a link that a subscription opened.
+    pub fn awaits_roots(&self) -> bool {
+        self.takes_roots() && !self.state.lock().roots.was_offered
+    }
+
+    /// For a session that another replica began.
+    pub fn take_roots_as_settled(&self) {
+        self.state.lock().roots.was_offered = true;
+    }
+
+    /// Lets a server learn `owner`'s roots before their call runs. The call carries the question,
+    /// so a client with no other stream gets it too. Returns false if the server may still be
+    /// keeping the roots that it had before.
+    pub async fn settle_roots(&self, owner: &Owner, call: &Call) -> bool {
+        if !self.takes_roots() {
             return true;
         }
         let wanted = Some((owner.key.clone(), owner.roots_changes()));

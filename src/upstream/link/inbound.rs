@@ -1,8 +1,13 @@
 //! Deciding whose each message from the server is. What can't be tied to an owner is only logged.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::{Audience, Link, State, Topic, exchange::Pending};
 use crate::{
@@ -17,6 +22,8 @@ use crate::{
 
 /// The most unanswered questions from one link, beyond one for each call in flight.
 const MAX_OPEN_ASKS: usize = 256;
+/// How long the error for an unanswered question waits for its call's cancellation to go first.
+const CANCELLATION_WAIT: Duration = Duration::from_secs(1);
 
 impl Receiver for Link {
     fn peer(&self) -> &Peer {
@@ -176,7 +183,7 @@ impl Link {
     }
 
     /// The call that a message belongs to: the one whose stream carried it, or else the oldest
-    /// that suits, where every call on the link has one owner. Parked calls come last, or one
+    /// that suits, where every call on the link has one owner. Unattended calls come last, or one
     /// that was abandoned would swallow the questions of all later calls.
     fn call_for<'a>(
         &self,
@@ -193,7 +200,7 @@ impl Link {
             (Some(id), ..) => state.pending.get(&id).filter(|call| suits(call)),
             (_, Some(_), _) => calls.find(|call| call.task.as_deref() == task),
             (_, _, Audience::Owner(_)) => (calls.clone())
-                .find(|call| !call.sink.is_parked())
+                .find(|call| !call.sink.is_unattended())
                 .or_else(|| calls.next()),
             (_, _, Audience::Lease) => calls.find(|call| call.task.is_none()),
             (_, _, Audience::Shared | Audience::Catalog) => None,
@@ -237,6 +244,12 @@ impl Link {
             !is_ping && call.asks.carry(needs)
         });
         let sink = call.map(|call| call.sink.clone());
+        let settled = call.map(|call| {
+            call.settled
+                .get_or_init(|| CancellationToken::new().drop_guard())
+                .token()
+                .clone()
+        });
         let feed = self.feed_for(&state, task.as_deref());
         state.open_asks.insert(id.clone(), ask.withdrawn.clone());
         if let Some(call) = via.and_then(|id| state.pending.get_mut(&id)) {
@@ -246,22 +259,9 @@ impl Link {
         drop(state);
         let pause = sink.as_ref().map(|sink| sink.pause());
         tokio::spawn(async move {
-            let response = answer
-                .wait()
-                .await
-                .ok_or_else(|| Failure::internal("lost", "The client did not answer"));
+            let response = answer.wait().await;
             drop(pause);
-            let is_given = response
-                .as_ref()
-                .is_ok_and(|response| response.kind() == Kind::Result);
-            if link.state.lock().open_asks.contains_key(&id) {
-                let _ = link.post(&Failure::respond(response, &id)).await;
-            }
-            link.state.lock().open_asks.remove(&id);
-            if for_roots {
-                link.state.lock().roots.was_given = is_given;
-                link.roots_answered.notify_one();
-            }
+            link.respond(&id, response, settled, for_roots).await;
         });
 
         if is_ping {
@@ -275,6 +275,37 @@ impl Link {
         let can_wait = via.is_none() && (for_roots || !matches!(self.audience, Audience::Lease));
         if let Err(ask) = carried {
             self.place_outside_calls(ask, feed, can_wait);
+        }
+    }
+
+    /// Gives the server the client's answer to its question `id`, or says that none will come.
+    async fn respond(
+        &self,
+        id: &[u8],
+        response: Option<Message>,
+        settled: Option<CancellationToken>,
+        for_roots: bool,
+    ) {
+        let is_open = || self.state.lock().open_asks.contains_key(id);
+        // Told of the error before the cancellation, a tool might go on with a default.
+        if let (None, Some(settled)) = (&response, settled)
+            && is_open()
+        {
+            let _ = timeout(CANCELLATION_WAIT, settled.cancelled()).await;
+        }
+        let is_given = response
+            .as_ref()
+            .is_some_and(|it| it.kind() == Kind::Result);
+        if is_open() {
+            let response =
+                response.ok_or_else(|| Failure::internal("lost", "The client did not answer"));
+            let _ = self.post(&Failure::respond(response, id)).await;
+        }
+        let mut state = self.state.lock();
+        state.open_asks.remove(id);
+        if for_roots {
+            state.roots.was_given = is_given;
+            self.roots_answered.notify_one();
         }
     }
 

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Link;
 use crate::{
     upstream::{Event, Events, Fault, Origin, backoff::Backoff},
-    wire::{Abilities, Era, Failure, Kind, ListKind, Message, Method, notice, quote},
+    wire::{Abilities, Era, Failure, Kind, ListKind, Message, Method, code, notice, quote},
 };
 
 /// How long a new link waits for its stream of list changes.
@@ -240,7 +240,9 @@ impl Link {
                         }
                     }
                     Event::Outcome(Ok(refusal))
-                        if refusal.kind() == Kind::Error && first.is_some() =>
+                        if first.is_some()
+                            && refusal.kind() == Kind::Error
+                            && (!for_lists || is_unsupported(&refusal)) =>
                     {
                         if let Some(first) = first {
                             let _ = first.send(refusal);
@@ -259,6 +261,14 @@ impl Link {
                 .await;
         }
     }
+}
+
+/// Nobody waits to be told that a stream of list changes failed, so any other error is tried again.
+fn is_unsupported(refusal: &Message) -> bool {
+    matches!(
+        refusal.error_code(),
+        Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS | code::INVALID_REQUEST)
+    )
 }
 
 fn unsupported() -> Message {

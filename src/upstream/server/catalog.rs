@@ -136,16 +136,26 @@ impl Server {
         kind: ListKind,
         hurried: bool,
     ) -> Result<Arc<List>, Fault> {
-        if let Some((held, link)) = self
-            .own_holding(placement)
-            .and_then(|held| held.slot.pin().map(|link| (held, link)))
-            && let Ok(list) = self
-                .fresh_list(&held.shelves, Some(link), &placement.profile, kind, hurried)
-                .await
+        let profile = &placement.profile;
+        if let Some(held) = self.own_holding(placement)
+            && let Some(link) = held.slot.pin()
         {
-            return Ok(list);
+            match self
+                .fresh_list(&held.shelves, Some(link), profile, kind, hurried)
+                .await
+            {
+                Ok(list) => return Ok(list),
+                // The caller's patience is spent.
+                Err(Fault::Starting) if held.slot.current().is_some() => {
+                    return held.shelves.lists[kind as usize]
+                        .last()
+                        .or_else(|| self.last_list(profile, kind))
+                        .ok_or(Fault::Starting);
+                }
+                Err(_) => {}
+            }
         }
-        self.catalog_list(&placement.profile, kind, hurried).await
+        self.catalog_list(profile, kind, hurried).await
     }
 
     /// A server that is down or slow keeps its last list.
@@ -159,15 +169,17 @@ impl Server {
         self.fresh_list(&shelves, None, profile, kind, hurried)
             .await
             .or_else(|fault| {
-                let plain = || self.stand_in(profile)?.lists[kind as usize].last();
                 let refused =
                     matches!(fault, Fault::Unauthorized(_)) && profile.credentials.is_some();
-                shelves.lists[kind as usize]
-                    .last()
-                    .or_else(plain)
+                self.last_list(profile, kind)
                     .filter(|_| !refused)
                     .ok_or(fault)
             })
+    }
+
+    fn last_list(&self, profile: &Profile, kind: ListKind) -> Option<Arc<List>> {
+        let last = |shelves: Arc<Shelves>| shelves.lists[kind as usize].last();
+        last(self.shelves(profile)).or_else(|| last(self.stand_in(profile)?))
     }
 
     async fn fresh_list(
@@ -207,6 +219,28 @@ impl Server {
             // A refresh that began before this caller came may predate a change that it has heard of.
             if is_new || is_second || !list.is_outdated() {
                 return Ok(list);
+            }
+        }
+    }
+
+    /// A client lists once, so tools that a running server failed to list are asked for again.
+    pub(super) fn retry_owed_tools(self: &Arc<Self>) {
+        let is_up = self.peer.health.condition().state == ServerState::Up;
+        if !is_up || self.draining.is_cancelled() || !self.peer.context.everyone.has_readers() {
+            return;
+        }
+        for (profile, shelves) in self.catalog.read().iter() {
+            let shelf = &shelves.lists[ListKind::Tools as usize];
+            if profile.credentials.is_none()
+                && shelf.is_overdue()
+                && let (_, true) = shelf.join()
+            {
+                tokio::spawn(self.clone().refresh(
+                    shelves.clone(),
+                    None,
+                    profile.clone(),
+                    ListKind::Tools,
+                ));
             }
         }
     }

@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use super::Server;
 use crate::{
     config::{Isolation, Protocol},
-    upstream::{Fault, Profile, link::Link, slot::Turns},
+    upstream::{Fault, Profile, fault, link::Link, slot::Turns},
     wire::{Abilities, Era},
 };
 
@@ -133,9 +133,8 @@ impl Server {
     }
 }
 
-/// Trouble that says nothing about eras. 500 does: some Java servers answer the probe with it.
 fn is_passing(fault: &Fault) -> bool {
-    matches!(fault, Fault::Status(status, _) if matches!(status.as_u16(), 408 | 429 | 502..))
+    matches!(fault, Fault::Status(status, _) if fault::is_passing(*status))
 }
 
 fn suggests_other_era(fault: &Fault) -> bool {

@@ -76,7 +76,7 @@ impl Server {
             .iter()
             .try_for_each(|held| self.check_for_reset(held, call))?;
         let link = match (isolation, &holding) {
-            (Isolation::Session, Some(held)) => held.slot.pin(),
+            (Isolation::Session, Some(held)) => held.slot.pin().filter(|link| !link.awaits_roots()),
             (Isolation::Shared, _) => self.common.read().get(&profile).and_then(|slot| slot.pin()),
             _ => None,
         };
@@ -125,6 +125,9 @@ impl Server {
         let link = self
             .lasting_link(era, placement, &call.client, Some(call))
             .await?;
+        if link.awaits_roots() {
+            link.settle_roots(&placement.owner, call).await;
+        }
         Ok(Lease {
             link,
             holding: Some(holding),
@@ -178,6 +181,7 @@ impl Server {
                 _ if resumes => {
                     *holding.ran_on.lock() = Some(Arc::clone(&link));
                     owner.take_inherited(self.name(), &profile);
+                    link.take_roots_as_settled();
                 }
                 Some(call) => _ = link.settle_roots(owner, call).await,
                 None => {}

@@ -161,7 +161,8 @@ impl Server {
     }
 
     /// Closes and forgets what has fallen idle. Called every second.
-    pub fn sweep(&self) {
+    pub fn sweep(self: &Arc<Self>) {
+        self.retry_owed_tools();
         self.address.close_idle_connections();
         let sessions = self.peer.context.sessions;
         self.sweep_common_links();

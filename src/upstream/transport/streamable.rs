@@ -1,5 +1,6 @@
 //! Streamable HTTP, in both eras.
 
+mod refusals;
 mod streams;
 
 use std::{
@@ -14,13 +15,13 @@ use parking_lot::RwLock;
 use tokio::{sync::Notify, time::timeout};
 
 use self::streams::deliver;
-use super::{Outgoing, Receiver, Transport, UpstreamId};
+use super::{Outgoing, Receiver, Transport};
 use crate::{
     upstream::{
         Credentials, Fault,
-        http::{JSON, Reply, Site},
+        http::{JSON, Site},
     },
-    wire::{BOM, Era, Failure, Frame, Kind, Message, Revision, Rope, code, headers},
+    wire::{BOM, Era, Message, Revision, Rope, headers},
 };
 
 /// How long a new link waits for its GET stream, on which a server may ask during the first call.
@@ -156,49 +157,6 @@ impl Streamable {
 
     fn limit(&self) -> usize {
         self.site.peer.context.message_limits().bytes
-    }
-
-    /// An error status is the request's answer, a forgotten session, or a fault.
-    async fn read_error(&self, mut reply: Reply, id: Option<UpstreamId>) -> Result<Message, Fault> {
-        let status = reply.status;
-        let body = reply.error_body().await;
-        let error = match Frame::parse(body.clone(), self.site.peer.context.message_limits()) {
-            Ok(Frame::Single(message)) if message.kind() == Kind::Error => Some(message),
-            _ => None,
-        };
-        let code = error.as_ref().and_then(Message::error_code);
-        let says = |words: &str| {
-            String::from_utf8_lossy(&body)
-                .to_lowercase()
-                .contains(words)
-        };
-        let about_transport = matches!(code, None | Some(code::INVALID_REQUEST | -32000 | -32001));
-        let answers = !about_transport
-            && id.is_some()
-            && error
-                .as_ref()
-                .and_then(|error| UpstreamId::read(error.id()?))
-                == id;
-        let forgotten = match status {
-            // Some servers give their own "not found" errors this status too.
-            StatusCode::NOT_FOUND if answers => {
-                says("session not found") && code != Some(code::METHOD_NOT_FOUND)
-            }
-            StatusCode::NOT_FOUND => code != Some(code::METHOD_NOT_FOUND),
-            StatusCode::BAD_REQUEST => about_transport && says("session"),
-            _ => false,
-        };
-        match error {
-            _ if forgotten && self.is_stateful() => Err(Fault::Forgotten),
-            Some(error) if !about_transport => Ok(error),
-            // Some Java servers answer an unknown method with 500.
-            _ if status.is_server_error()
-                && (says("missing handler") || says("method not found")) =>
-            {
-                Ok(Failure::new(code::METHOD_NOT_FOUND, "Method not found").into_message(b"0"))
-            }
-            _ => Err(self.site.refusal(status, &body)),
-        }
     }
 }
 

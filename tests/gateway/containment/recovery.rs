@@ -39,7 +39,12 @@ async fn a_crash_mid_call_fails_that_call_and_no_other() {
 #[tokio::test]
 async fn state_lost_between_calls_is_reported_once() {
     let error = json!({"jsonrpc": "2.0", "error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}});
+    let echoing = merged(error.clone(), json!({"id": "ID"}));
     let servers = [
+        (
+            Kind::Http,
+            json!({"noStream": true, "unknownSession": [400, echoing.to_string()]}),
+        ),
         (Kind::Stdio, json!({})),
         (Kind::ModernStdio, json!({})),
         (Kind::Sse, json!({})),
@@ -79,6 +84,58 @@ async fn state_lost_between_calls_is_reported_once() {
             );
         },
     )
+    .await;
+}
+
+#[tokio::test]
+async fn a_tools_error_is_never_taken_for_a_forgotten_session() {
+    let cases = [
+        (404, -32001, "Session not found"),
+        (400, -32000, "The checkout session has expired"),
+        (404, -32602, "No such order"),
+    ];
+    each(cases, async |(status, code, message)| {
+        let switches = json!({"errorStatus": status});
+        let (mock, gateway) = Setup::of(Kind::JsonHttp).switches(switches).start().await;
+        let client = gateway.client(Wire::LEGACY).await;
+        let error = json!({"code": code, "message": message});
+        assert_eq!(
+            client.call("a__reply", json!({"error": error})).await["error"],
+            error
+        );
+        assert_eq!(mock.calls("reply").len(), 1);
+        assert_eq!(client.count().await, 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_loss_that_fell_on_a_dropped_call_is_told_by_the_next() {
+    each([false, true], async |is_streamed| {
+        let (mock, gateway) = Setup::of(Kind::Stdio)
+            .server(json!({"warm": 0}))
+            .start()
+            .await;
+        let client = gateway.client(Wire::LEGACY).await;
+        let link = client.link().await;
+        let post = client.post(&client.message("tools/call", json!({"name": "a__stall"})));
+        if is_streamed {
+            let response = post.send().await.unwrap();
+            gateway.gauge_reaches("trunkline_streams", 1).await;
+            drop(response);
+            gateway.gauge_reaches("trunkline_streams", 0).await;
+        } else {
+            tokio::select! {
+                _ = post.send() => {}
+                _ = mock.sees(2, "tools/call") => {}
+            }
+            pause().await;
+        }
+        mock.kill(&link);
+        gateway.gauge_reaches("trunkline_calls_in_flight", 0).await;
+        assert_error(&client.call("a__count", json!({})).await, -32603, &[RESET]);
+        assert_eq!(client.count().await, 1);
+    })
     .await;
 }
 

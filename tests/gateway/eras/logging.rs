@@ -110,3 +110,20 @@ async fn the_level_is_restored_when_a_link_reopens() {
     client.call("a__crash", json!({})).await;
     assert_eq!(client.inspect("a").await["level"], "warning");
 }
+
+#[tokio::test]
+async fn one_clients_level_silences_no_other() {
+    each(["shared", "pooled"], async |isolation| {
+        let server = json!({"isolation": isolation, "poolSize": 1});
+        let (_mock, gateway) = Setup::of(Kind::Http).server(server).start().await;
+        let content = gateway.client(Wire::LEGACY).await;
+        let before = levels(&content, None).await;
+        let quiet = gateway.client(Wire::LEGACY).await;
+        quiet
+            .result("logging/setLevel", json!({"level": "error"}))
+            .await;
+        assert!(levels(&quiet, None).await.len() < before.len());
+        assert_eq!(levels(&content, None).await, before);
+    })
+    .await;
+}

@@ -78,6 +78,8 @@ pub struct Switches {
     pub hold: Vec<String>,
     /// Methods that get -32601.
     pub unknown: Vec<String>,
+    /// Methods that get -32603.
+    pub failing: Vec<String>,
     /// How a legacy server takes a modern request: `invalid`, `silence`, `exit` or `lax`.
     pub probe: String,
     /// After the handshake, announces changes and asks for roots with id 0.
@@ -102,12 +104,16 @@ pub struct Switches {
     pub status: Option<u16>,
     /// HTTP: answers `/mcp` with 307 to this location.
     pub redirect: Option<String>,
-    /// HTTP: the status and body for an unknown session, in place of 404.
+    /// HTTP: the status and body for an unknown session, in place of 404. `"ID"` is the request's.
     pub unknown_session: Option<(u16, String)>,
     /// HTTP: answers an unknown method with 500.
     pub unknown_is_500: bool,
     /// HTTP: answers GET with 405.
     pub no_stream: bool,
+    /// HTTP: answers GET with this status.
+    pub get_status: Option<u16>,
+    /// HTTP: gives a JSON reply that holds an error this status.
+    pub error_status: Option<u16>,
     /// HTTP: gives events ids, and resumes a broken stream.
     pub resumable: bool,
     /// HTTP: sends half of a tool's JSON reply and then nothing.

@@ -21,6 +21,9 @@ impl Link {
         if request.switches.unknown.contains(method) {
             return error(-32601, "Method not found");
         }
+        if request.switches.failing.contains(method) {
+            return error(-32603, "Not yet");
+        }
         let uri = params["uri"].as_str().unwrap_or_default();
         match (method.as_str(), request.is_modern()) {
             ("initialize", false) => self.initialize(request),

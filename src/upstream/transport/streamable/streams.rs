@@ -14,6 +14,7 @@ use crate::{
     upstream::{
         Fault,
         backoff::Backoff,
+        fault::is_passing,
         http::{EVENT_STREAM, Reply},
         transport::{Receiver, UpstreamId},
     },
@@ -69,9 +70,7 @@ impl Streamable {
                     return Some(reply);
                 }
                 // It may not have noticed yet that the old stream is gone.
-                Ok(reply)
-                    if reply.status.is_client_error() && reply.status != StatusCode::CONFLICT =>
-                {
+                Ok(reply) if is_lasting(reply.status) && reply.status != StatusCode::CONFLICT => {
                     break;
                 }
                 _ => {}
@@ -124,7 +123,7 @@ impl Streamable {
                 }
                 // The replica that had the session may still hold its stream.
                 Ok(reply) if reply.status == StatusCode::CONFLICT => {}
-                Ok(reply) if reply.status.is_client_error() && !was_open => break,
+                Ok(reply) if is_lasting(reply.status) && !was_open => break,
                 Ok(reply) => match self.read_error(reply, None).await {
                     Err(Fault::Forgotten) => return Some(Fault::Forgotten),
                     _ => decoder.last_id = None,
@@ -136,6 +135,10 @@ impl Streamable {
         }
         None
     }
+}
+
+fn is_lasting(status: StatusCode) -> bool {
+    status.is_client_error() && !is_passing(status)
 }
 
 /// Passes on the messages of one body or event, except for the response to `id`, which is returned.

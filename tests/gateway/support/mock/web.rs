@@ -81,6 +81,9 @@ impl Web {
         if let Some(status) = switches.status {
             return Ok(plain(status, "refused"));
         }
+        if let (Some(status), "GET") = (switches.get_status, method) {
+            return Ok(plain(status, ""));
+        }
         if let (Some(location), "/mcp") = (&switches.redirect, path) {
             return Ok(Redirect::temporary(location).into_response());
         }
@@ -98,7 +101,7 @@ impl Web {
             _ if switches.era == Era::Modern || switches.sessionless => plain(405, ""),
             (_, "GET", _) if switches.no_stream => plain(405, ""),
             _ => match self.session_of(&exchange) {
-                None => unknown_session(switches),
+                None => unknown_session(switches, &Value::Null),
                 Some(session) if method == "GET" => self.get(&session, &exchange),
                 Some(Session { link, .. }) => {
                     self.sessions.lock().remove(&link.name);
@@ -162,7 +165,7 @@ impl Web {
             (true, false) => self.session_of(&exchange),
         };
         let Some(Session { link, .. }) = session else {
-            return unknown_session(switches);
+            return unknown_session(switches, &message["id"]);
         };
         let mut response = self.answer(&link, &message, exchange).await;
         if has_session {
@@ -201,7 +204,8 @@ impl Web {
                 Some(-32601) if switches.unknown_is_500 => return plain(500, "Missing handler"),
                 Some(-32601) if modern => return reply(404, text),
                 Some(-32022..=-32020) => return reply(400, text),
-                _ => return reply(200, text),
+                Some(_) => return reply(switches.error_status.unwrap_or(200), text),
+                None => return reply(200, text),
             }
         }
         let source = Arc::new(messages.into());
@@ -277,9 +281,11 @@ fn refuse_probe(switches: &Switches) -> Response {
     response
 }
 
-fn unknown_session(switches: &Switches) -> Response {
+fn unknown_session(switches: &Switches, id: &Value) -> Response {
     match &switches.unknown_session {
-        Some((status, body)) if body.starts_with('{') => reply(*status, body),
+        Some((status, body)) if body.starts_with('{') => {
+            reply(*status, body.replace(r#""ID""#, &id.to_string()))
+        }
         Some((status, body)) => plain(*status, body),
         None => plain(404, "Session not found"),
     }
