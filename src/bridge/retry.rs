@@ -75,7 +75,7 @@ pub(super) async fn run(
         }
         call.sink.begin_round();
         answer = destination
-            .send(call, Affinity::Prefer(answer.origin().link))
+            .follow(call, Affinity::Prefer(answer.origin().link))
             .await?;
     }
     if ResultType::of(&answer) != ResultType::InputRequired {

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{Answer, retry::ask_client};
 use crate::{
     route::{Caller, Destination, Router},
-    upstream::{Call, Origin},
+    upstream::{Affinity, Call, Origin},
     wire::{
         Abilities, Failure, Field, Json, Kind, Message, Method, Request, code, extension, meta,
         quote,
@@ -111,8 +111,9 @@ impl<'a> Errand<'a> {
     }
 
     async fn send(&self, method: Method, more: &str) -> Result<Answer, Failure> {
+        let link = Affinity::Require(self.origin.link);
         self.destination
-            .follow(&self.request(method, more), self.origin.link)
+            .follow(&self.request(method, more), link)
             .await
     }
 }
@@ -121,7 +122,7 @@ impl Drop for Errand<'_> {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.finished, tokio::runtime::Handle::try_current()) {
             let destination = self.destination.clone();
-            let link = self.origin.link;
+            let link = Affinity::Require(self.origin.link);
             let cancel = Call {
                 started: tokio::time::Instant::now(),
                 ..self.request(Method::CancelTask, "")

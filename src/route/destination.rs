@@ -168,17 +168,11 @@ impl Destination {
             .map_err(|fault| self.backend.failure(&fault))
     }
 
-    /// Asks about the task of a call. The call has started, so no failure may say that it hasn't.
-    pub async fn follow(&self, call: &Call, link: u64) -> Result<Answer, Failure> {
-        self.timed(call, Affinity::Require(link))
+    /// Sends a later request of a call that has started, so no failure may say that it hasn't.
+    pub async fn follow(&self, call: &Call, affinity: Affinity) -> Result<Answer, Failure> {
+        self.timed(call, affinity)
             .await
-            .map_err(|fault| {
-                self.backend.failure(&match fault {
-                    Fault::Reset(cause) => Fault::Lost(cause),
-                    fault if fault.may_have_run() => fault,
-                    fault => Fault::Lost(format!("its task could not be followed: {fault}")),
-                })
-            })
+            .map_err(|fault| self.backend.failure(&fault.within_the_call()))
     }
 
     async fn timed(&self, call: &Call, affinity: Affinity) -> Result<Answer, Fault> {

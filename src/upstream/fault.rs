@@ -60,6 +60,15 @@ impl Fault {
         }
     }
 
+    /// The fault as it concerns a call whose first request has already run.
+    pub fn within_the_call(self) -> Self {
+        match self {
+            Self::Reset(cause) => Self::Lost(format!("state was reset ({cause})")),
+            fault if fault.may_have_run() => fault,
+            fault => Self::Lost(format!("the call could not go on: {fault}")),
+        }
+    }
+
     /// Whether the request provably did not start, and would fare better on a new link.
     pub(super) fn wants_new_link(&self) -> bool {
         matches!(self, Self::Forgotten | Self::Closed(_))

@@ -97,3 +97,25 @@ async fn a_cancelled_call_is_not_retried() {
     assert_eq!(mock.calls("ask").len(), 1);
     assert_eq!(client.unread(), [Value::Null; 0]);
 }
+
+#[tokio::test]
+async fn a_child_lost_between_rounds_has_run_the_call() {
+    let (mock, gateway) = Setup::of(Kind::ModernStdio)
+        .server(json!({"warm": 0}))
+        .start()
+        .await;
+    let client = gateway.dial(Wire::LEGACY).askable().connect().await;
+    let link = client.link().await;
+    let sent = client.begin_call("a__ask", asking(form("Name?")));
+    let asked = client.next("elicitation/create").await;
+    let links = gateway.metric("trunkline_links").await as usize;
+    mock.kill(&link);
+    gateway.gauge_reaches("trunkline_links", links - 1).await;
+    client
+        .answer(&asked, json!({"result": {"action": "cancel"}}))
+        .await;
+    let reply = client.outcome(&sent).await;
+    assert_error(&reply, -32603, &["state was reset", "may have run"]);
+    assert_eq!(mock.calls("ask").len(), 1);
+    assert_eq!(client.count().await, 1);
+}
