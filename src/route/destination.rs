@@ -108,7 +108,7 @@ impl Destination {
             return Ok(());
         };
         if entry.exposed != entry.original {
-            call.request.set(Field::Name, &entry.quoted_original);
+            call.request.set(Field::Name, &*entry.quoted_original);
         }
         call.target = Some(entry.original.clone());
         if let Some(sent) = caller.headers.as_ref().filter(|_| mirrored) {

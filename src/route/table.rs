@@ -31,7 +31,7 @@ pub(super) struct Table {
 pub(super) struct Entry {
     pub exposed: Arc<str>,
     pub original: Arc<str>,
-    pub quoted_original: String,
+    pub quoted_original: Box<str>,
     pub definition: Bytes,
     pub mirrors: Vec<Mirror>,
     pub fixed: Vec<(String, Fixed)>,
@@ -193,7 +193,7 @@ impl Entry {
                 && (item.get("execution").is_some() || !has_object_output(item)),
             definition: edits.apply(item),
             exposed,
-            quoted_original: quote(&original),
+            quoted_original: quote(&original).into(),
             original,
             mirrors,
             fixed,

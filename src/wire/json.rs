@@ -334,7 +334,7 @@ fn next_item(bytes: &[u8], follows: usize) -> Option<usize> {
     }
 }
 
-/// Writes text as a JSON string.
+/// Writes text as a JSON string. It has room for six times the text, so shrink one that is kept.
 pub(crate) fn quote(text: &str) -> String {
-    serde_json::to_string(text).unwrap_or_default()
+    json_escape_simd::escape(text)
 }

@@ -204,9 +204,16 @@ impl Message {
 
     /// A result whose id is set when it is sent.
     pub fn result(result: impl AsRef<[u8]>) -> Self {
+        Self::result_around("", result, "")
+    }
+
+    /// The same for a result with a large part, which is copied only once.
+    pub fn result_around(before: &str, part: impl AsRef<[u8]>, after: &str) -> Self {
         Self::compose(&[
             br#"{"jsonrpc":"2.0","id":0,"result":"#,
-            result.as_ref(),
+            before.as_bytes(),
+            part.as_ref(),
+            after.as_bytes(),
             b"}",
         ])
     }

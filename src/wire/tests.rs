@@ -44,6 +44,11 @@ proptest! {
     }
 
     #[test]
+    fn text_is_quoted_as_serde_json_quotes_it(text in r#"([\x00-\x20"\\/\x7fé中😀]{0,3}[a-z]{0,40}){0,8}"#) {
+        prop_assert_eq!(quote(&text), serde_json::to_string(&text)?);
+    }
+
+    #[test]
     fn framing_is_the_same_at_any_split(text in "(data: ?|id:|event: |retry: 1|:|\r|\n|\r\n|\n\n|[a-zé]{1,30}){0,30}", size in 1..20usize) {
         check_framing(text.as_bytes(), size);
     }

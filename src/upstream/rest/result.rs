@@ -50,8 +50,9 @@ pub(super) fn of_reply(reply: &Reply, credentials: &Credentials, sent: &HeaderMa
 }
 
 fn text_result(text: &str, is_error: bool) -> Message {
-    let text = quote(text);
-    Message::result(format!(
-        r#"{{"content":[{{"type":"text","text":{text}}}],"isError":{is_error}}}"#
-    ))
+    Message::result_around(
+        r#"{"content":[{"type":"text","text":"#,
+        quote(text),
+        &format!(r#"}}],"isError":{is_error}}}"#),
+    )
 }

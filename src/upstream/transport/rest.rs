@@ -49,16 +49,9 @@ impl Rest {
                 Era::Modern.latest().as_str(),
                 meta::SERVER_INFO,
             )),
-            Method::List(ListKind::Tools) => Message::result(
-                [
-                    b"{",
-                    CACHING.as_bytes(),
-                    br#","tools":"#,
-                    &self.api.tools(),
-                    b"}",
-                ]
-                .concat(),
-            ),
+            Method::List(ListKind::Tools) => {
+                Message::result_around(&format!(r#"{{{CACHING},"tools":"#), self.api.tools(), "}")
+            }
             Method::CallTool => self.call_tool(call).await?,
             _ => Failure::unknown_method(&call.request.message.method()).into_message(b"0"),
         })
