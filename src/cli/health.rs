@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::{Failure, Outcome, setup::ConfigFiles, terminal};
+use super::{
+    Failure, Outcome,
+    setup::{ConfigFiles, address},
+    terminal,
+};
 use crate::{config::Config, upstream::explain};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -12,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Args)]
 pub(super) struct Options {
     /// The gateway's admin address [default: gateway.admin of --config, else 127.0.0.1:8391]
-    #[arg(long, env = "TRUNKLINE_ADMIN", value_name = "ADDR")]
+    #[arg(long, env = "TRUNKLINE_ADMIN", value_name = "ADDR", value_parser = address_or_url)]
     admin: Option<String>,
     /// Ask whether the gateway is ready, and not only alive
     #[arg(long)]
@@ -21,16 +25,19 @@ pub(super) struct Options {
     files: ConfigFiles,
 }
 
+fn address_or_url(text: &str) -> Result<String, &'static str> {
+    address(text.trim_start_matches("http://").trim_end_matches('/'))
+}
+
 pub(super) async fn run(options: Options) -> Outcome {
     let admin = match options.admin {
         Some(admin) => admin,
         None => Config::load(options.files.named())?.gateway.admin,
     };
-    let address = admin.trim_start_matches("http://").trim_end_matches('/');
-    let address = match address.rsplit_once(':') {
+    let address = match admin.rsplit_once(':') {
         Some(("0.0.0.0" | "", port)) => format!("127.0.0.1:{port}"),
         Some(("[::]", port)) => format!("[::1]:{port}"),
-        _ => address.to_owned(),
+        _ => admin,
     };
     let url = format!(
         "http://{address}/{}",

@@ -9,7 +9,7 @@ use super::{
     Failure, Outcome,
     banner::Banner,
     reload::Reloader,
-    setup::{Servers, stopped},
+    setup::{Servers, address, stopped},
 };
 use crate::{
     Gateway,
@@ -36,15 +36,6 @@ pub(super) struct Options {
     /// Serve one client on stdin and stdout. No port is opened without --listen or --admin
     #[arg(long, env = "TRUNKLINE_STDIO", value_parser = BoolishValueParser::new())]
     stdio: bool,
-}
-
-fn address(text: &str) -> Result<String, &'static str> {
-    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
-    match port.parse::<u16>() {
-        Ok(_) if host.is_empty() => Ok(format!("127.0.0.1:{port}")),
-        Ok(_) if !host.contains('/') => Ok(text.into()),
-        _ => Err("expected HOST:PORT, such as 127.0.0.1:8390"),
-    }
 }
 
 pub(super) async fn run(

@@ -1,4 +1,4 @@
-//! From the flags that name servers to a running gateway.
+//! From the flags that name servers and addresses to a running gateway.
 
 use std::{
     env,
@@ -212,5 +212,15 @@ pub(super) async fn settle(gateway: &Gateway) {
         let seconds = started.elapsed().as_secs();
         terminal::note(&format!("waiting for {} ({seconds} s)", names.join(", ")));
         pause = Duration::from_secs(5);
+    }
+}
+
+/// Reads `--listen` or `--admin`. A bare port is on loopback.
+pub(super) fn address(text: &str) -> Result<String, &'static str> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    match port.parse::<u16>() {
+        Ok(_) if host.is_empty() => Ok(format!("127.0.0.1:{port}")),
+        Ok(_) if !host.contains('/') => Ok(text.into()),
+        _ => Err("expected HOST:PORT, such as 127.0.0.1:8390"),
     }
 }

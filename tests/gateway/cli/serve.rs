@@ -114,10 +114,11 @@ async fn health_tells_alive_from_ready_and_from_gone() {
     let mut gateway = Launch::json(config).listening().await;
     let folder = Folder::new();
     let admin = gateway.admin_url.replace("http://127.0.0.1", "0.0.0.0");
-    assert_eq!(
-        folder.run(&["health", "--admin", &admin]).await.succeeded(),
-        "ok"
-    );
+    let port = admin.trim_start_matches("0.0.0.0:");
+    for address in [&admin, port, &gateway.admin_url] {
+        let run = folder.run(&["health", "--admin", address]).await;
+        assert_eq!(run.succeeded(), "ok");
+    }
     folder.write("a.json", json!({"gateway": {"admin": admin}}).to_string());
     folder
         .run(&["health", "--ready", "--config", "a.json"])
