@@ -86,7 +86,7 @@ pub(super) fn read(documents: &[Node], mut variables: Variables<'_>) -> Result<N
 /// takes them in any case; the names of connections and variables are kept.
 fn client_section(properties: &Entries) -> Option<Node> {
     let mut client: Option<Node> = None;
-    for (key, node) in properties {
+    for (key, node) in properties.iter().filter(|(_, node)| !node.is_map()) {
         let written = segments(key);
         let folded: Vec<String> = written.iter().map(|segment| fold(segment)).collect();
         let folded: Vec<&str> = folded.iter().map(String::as_str).collect();

@@ -102,6 +102,10 @@ fn a_typo_never_switches_a_guard_off() {
         ("gateway: {auth: }".into(), "admit nobody"),
         ("gateway: {rules: }".into(), "write a rule"),
         (
+            "{spring: {ai: {}}, gateway: {auth: {}}}".into(),
+            "a file of their own",
+        ),
+        (
             "{spring: {ai: {}}, gateway: {auth: {apiKeys: {a: b}}}}".into(),
             "a file of their own",
         ),

@@ -125,7 +125,8 @@ fn profile_documents(profile: &str, variables: &mut Variables<'_>) -> Result<Vec
 
 fn flatten(name: &str, node: &Node, properties: &mut Entries) {
     match &node.value {
-        Value::Map(entries) => {
+        // An empty map stays, since `auth: {}` is a setting.
+        Value::Map(entries) if !entries.is_empty() => {
             for (key, child) in entries {
                 let dot = if name.is_empty() { "" } else { "." };
                 flatten(&format!("{name}{dot}{key}"), child, properties);
