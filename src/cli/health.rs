@@ -35,7 +35,7 @@ pub(super) async fn run(options: Options) -> Outcome {
         None => Config::load(options.files.named())?.gateway.admin,
     };
     let address = match admin.rsplit_once(':') {
-        Some(("0.0.0.0" | "", port)) => format!("127.0.0.1:{port}"),
+        Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
         Some(("[::]", port)) => format!("[::1]:{port}"),
         _ => admin,
     };

@@ -133,7 +133,6 @@ impl Link {
             Box::pin(self.ensure_level(level)).await;
         }
         let ceiling = call.started + config.max_request_time.0;
-
         let silence = if waits {
             config.max_request_time.0
         } else {
