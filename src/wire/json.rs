@@ -157,7 +157,8 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn is(self, text: &str) -> bool {
         self.between_quotes().is_some_and(|inner| {
-            inner == text.as_bytes()
+            // A backslash as written begins an escape, so it doesn't stand for itself.
+            inner == text.as_bytes() && !inner.contains(&b'\\')
                 || inner.len() > text.len() && inner.contains(&b'\\') && self.unescapes_to(text)
         })
     }

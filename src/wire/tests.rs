@@ -109,6 +109,13 @@ fn a_routing_key_that_could_be_read_two_ways_is_refused() {
 }
 
 #[test]
+fn an_escape_is_not_taken_for_its_own_spelling() {
+    let document = Document::trusted(r#"{"\t": 1, "\\t": 2}"#);
+    let value = |key| document.root().get(key).and_then(Json::as_i64);
+    assert_eq!((value("\t"), value(r"\t")), (Some(1), Some(2)));
+}
+
+#[test]
 fn a_large_value_is_shared_and_not_copied() {
     let source = bytes::Bytes::from(format!(
         r#"{{"jsonrpc":"2.0","id":1,"result":{{"text":"{}"}}}}"#,
